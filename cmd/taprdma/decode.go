@@ -23,8 +23,9 @@ type decodeCommand struct {
 func (*decodeCommand) Help() string {
 	return `Prints a line for each frame, and checks its CRCs. The capture may be from --pcap, tcpdump or any other tool. Examples:
 
+  taprdma bench write_bw --wire sim -n 5 --pcap captures
   taprdma decode captures/host0.pcapng
-  tcpdump -i host0 -U -w - | taprdma decode --json -`
+  tcpdump -i nic0 -U -w - | taprdma decode --json -`
 }
 
 func (c *decodeCommand) Run(ctx context.Context) error {

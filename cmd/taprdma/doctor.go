@@ -21,7 +21,10 @@ type doctorCommand struct {
 
 func (*doctorCommand) Help() string {
 	return `Tries each thing that --wire tap needs, in namespaces of its own, and says how to mend what fails. ` +
-		`The status is 0 if a lab can run, warnings or not, and otherwise 1.`
+		`The status is 0 if a lab can run, warnings or not, and otherwise 1. Examples:
+
+  taprdma doctor
+  taprdma doctor --ranks 32 --json`
 }
 
 func (c *doctorCommand) Run(ctx context.Context) error {

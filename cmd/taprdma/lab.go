@@ -27,7 +27,7 @@ type upCommand struct {
 func (*upCommand) Help() string {
 	return `Prints the hosts once they can be entered, and runs until Ctrl-C. Examples:
 
-  taprdma up racks.yaml
+  taprdma up leafspine:2,2,4
   taprdma up --name lossy --ranks 4 --link none --drop 0.01`
 }
 
@@ -93,10 +93,11 @@ type execCommand struct {
 
 func (*execCommand) Help() string {
 	return `The command gets this terminal, folder, environment and signals, and its exit status is passed back. ` +
-		`It finds its host in TAPRDMA_TAP and TAPRDMA_ADDR, or through fabric.Attach. Examples:
+		`It finds its host in TAPRDMA_TAP and TAPRDMA_ADDR, or through fabric.Attach. Examples, while taprdma up --name demo runs:
 
-  taprdma exec host0 -- ./my-program --its-flag
-  taprdma exec --lab racks host1`
+  taprdma exec --list
+  taprdma exec host0 -- printenv TAPRDMA_ADDR
+  taprdma exec --lab demo host1`
 }
 
 func (c *execCommand) Run() (err error) {

@@ -15,7 +15,10 @@ import (
 const description = `RDMA in software, over TAP devices, in memory or in virtual time. Examples:
 
   taprdma bench write_bw -s 1M
-  taprdma run --ranks 4 -- ./my-program`
+  taprdma bench all_reduce --wire sim --topology fattree:4 -b 1M
+  taprdma run --ranks 4 -- printenv TAPRDMA_ADDR
+
+The exit status is 0 on success, 1 after a failed run or wrong data, and 2 for bad usage or input.`
 
 // Each command has a method Run(context.Context) error.
 type grammar struct {
@@ -34,12 +37,15 @@ type grammar struct {
 	Doctor     doctorCommand           `cmd:"" help:"Check that labs of TAPs can run here, and say how to mend what cannot."`
 }
 
-func main() {
-	cli.Main("taprdma", description, &grammar{Bench: bench.NewCommand()}, run,
-		kong.Vars{"version": "taprdma " + version.String()},
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.PostBuild(shortenMTU), kong.PostBuild(trimSwitchFlags))
+func newGrammar() *grammar { return &grammar{Bench: bench.NewCommand()} }
+
+var parserOptions = []kong.Option{
+	kong.Vars{"version": "taprdma " + version.String()},
+	kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+	kong.PostBuild(shortenMTU), kong.PostBuild(trimSwitchFlags),
 }
+
+func main() { cli.Main("taprdma", description, newGrammar(), run, parserOptions...) }
 
 func run(ctx context.Context, parsed *kong.Context) error {
 	if err := offerCounters(parsed.Command()); err != nil {

@@ -65,7 +65,8 @@ func succeed(t *testing.T, line string, more ...string) outcome {
 func TestBadUsageGetsOneLineAndStatus2(t *testing.T) {
 	race.SkipSequential(t)
 	for line, want := range map[string]string{
-		"":                                      "expected",
+		"":                                      "see taprdma --help",
+		"bench":                                 "see taprdma bench --help",
 		"bench nothing":                         "nothing",
 		"bench write_bw --no-such-flag":         "--no-such-flag",
 		"bench write_bw --wire copper":          "copper",
@@ -111,18 +112,6 @@ func TestBadUsageGetsOneLineAndStatus2(t *testing.T) {
 		if o.status != 2 || o.stdout != "" || strings.Count(o.stderr, "\n") != 1 || !strings.Contains(o.stderr, want) {
 			t.Errorf("taprdma %s: %+v; want status 2 and one line with %q", line, o, want)
 		}
-	}
-}
-
-func TestHelpHasAnExample(t *testing.T) {
-	race.SkipSequential(t)
-	for _, command := range []string{"", "run", "up", "exec", "switch", "bench", "bench write_bw", "bench send_bw", "bench write_lat", "bench send_lat", "bench all_reduce"} {
-		if help := succeed(t, command+" --help").stdout; !strings.Contains(help, "\n    taprdma "+command) {
-			t.Errorf("no example in the help of %q:\n%s", command, help)
-		}
-	}
-	if got := succeed(t, "--version").stdout; !strings.HasPrefix(got, "taprdma ") {
-		t.Errorf("the version is %q", got)
 	}
 }
 

@@ -28,10 +28,11 @@ type statCommand struct {
 }
 
 func (*statCommand) Help() string {
-	return `Reads your labs, your running run, bench and switch commands, and any program that was started with TAPRDMA_STAT=NAME. Examples:
+	return `Reads your labs, your running run, bench and switch commands, and any program that was started with TAPRDMA_STAT=NAME. ` +
+		`Examples, while taprdma bench write_bw -D 60 runs:
 
   taprdma stat --drops
-  taprdma stat racks --node host0 --scope qp --watch`
+  taprdma stat --node host0 --scope qp --watch --count 3`
 }
 
 // offerCounters lets stat find a command that runs a fabric, unless the user has named it or said no.

@@ -24,7 +24,7 @@ type switchCommand struct {
 
 // switchFlags are those of a fabric that mean something to one switch with no hosts.
 var switchFlags = strings.Fields(`json seed pcap mtu link rate delay class buffer credits xoff xon headroom llr-window
-	ecn trim queue shared-buffer alpha telemetry telemetry-every loss burst ber`)
+	ecn trim queue shared-buffer alpha reduce-slots telemetry telemetry-every loss burst ber`)
 
 func trimSwitchFlags(parser *kong.Kong) error {
 	for _, command := range parser.Model.Children {
@@ -37,9 +37,10 @@ func trimSwitchFlags(parser *kong.Kong) error {
 
 func (*switchCommand) Help() string {
 	return `It learns and forwards Ethernet frames until Ctrl-C, and then prints its counters. ` +
-		`A port runs the link features that its peer has too, and is plain Ethernet to any other. Example:
+		`A port runs the link features that its peer has too, and is plain Ethernet to any other. Example, as root or in a shell from unshare -rn:
 
-  taprdma switch --link pfc --rate 1G --ecn 32K,128K vm0 vm1 nic0`
+  for tap in port0 port1; do ip tuntap add $tap mode tap; ip link set $tap up; done
+  taprdma switch --link pfc --rate 1G --ecn 32K,128K port0 port1`
 }
 
 func (c *switchCommand) Run(ctx context.Context) error {

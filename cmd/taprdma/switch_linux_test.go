@@ -45,7 +45,7 @@ func TestSwitchJoinsKernels(t *testing.T) {
 	u.startIn(hub, "switch vm0 vm1 --drop 0.1").expect(2, "--drop")
 	u.startIn(hub, "switch vm0 vm9").expect(1, `"vm9": no such TAP`)
 	u.startIn(hub, "switch --link llr vm0 vm1").await("until Ctrl-C").signal(unix.SIGTERM).expect(0, "drops packets that its TAP's MTU allows")
-	sw := u.startIn(hub, "switch --json --rate 200M --ecn 2K,4K --pcap . vm0 vm1 idle").await("until Ctrl-C\n")
+	sw := u.startIn(hub, "switch --json --reduce-slots 8 --rate 200M --ecn 2K,4K --pcap . vm0 vm1 idle").await("until Ctrl-C\n")
 	u.startIn(hub, "switch vm0 vm1").expect(1, "already in use")
 
 	hosts := []*netlab.Namespace{taptest.Namespace(t), taptest.Namespace(t)}

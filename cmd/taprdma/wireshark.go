@@ -19,7 +19,7 @@ func (*wiresharkCommand) Help() string {
 	return `It makes Wireshark and tshark read carriers, LLR, CBFC, UET, TTPoE, SUE and the selective extension of RoCEv2. Examples:
 
   taprdma wireshark --install
-  taprdma wireshark > taprdma.lua; tshark -X lua_script:taprdma.lua -r capture.pcap`
+  taprdma wireshark > taprdma.lua; tshark -X lua_script:taprdma.lua -r captures/host0.pcapng`
 }
 
 func (c *wiresharkCommand) Run() (err error) {

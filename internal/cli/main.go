@@ -57,7 +57,7 @@ func Main(name, description string, grammar any, run func(context.Context, *kong
 func execute(ctx context.Context, parser *kong.Kong, args []string, run func(context.Context, *kong.Context) error) (status int) {
 	parsed, err := parser.Parse(args)
 	if err != nil {
-		return report(parser.Stderr, parser.Model.Name, err, statusUsage)
+		return report(parser.Stderr, parser.Model.Name, fmt.Errorf("%w (see %s --help)", err, commandSoFar(parser, err)), statusUsage)
 	}
 	err = run(ctx, parsed)
 	_, usage := errors.AsType[usageError](err)
@@ -76,6 +76,19 @@ func execute(ctx context.Context, parser *kong.Kong, args []string, run func(con
 	default:
 		return report(parser.Stderr, parser.Model.Name, err, statusFailed)
 	}
+}
+
+// commandSoFar returns the words, such as "taprdma bench", that were understood before a parse failed.
+func commandSoFar(parser *kong.Kong, err error) string {
+	words := []string{parser.Model.Name}
+	if failure, ok := errors.AsType[*kong.ParseError](err); ok && failure.Context != nil {
+		for _, step := range failure.Context.Path {
+			if step.Command != nil {
+				words = append(words, step.Command.Name)
+			}
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 func report(w io.Writer, name string, err error, status int) int {
