@@ -2,9 +2,12 @@ package engine
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
 
 	"github.com/taprdma/taprdma/internal/clock"
+	"github.com/taprdma/taprdma/internal/notify"
 	"github.com/taprdma/taprdma/internal/pool"
 )
 
@@ -12,6 +15,28 @@ import (
 // port than the last. So where wires take time to deliver (sim.World.Lookahead), an
 // engine that nothing but frames can affect does that much of its future in one turn:
 // whatever is sent to it from now on arrives later than that.
+
+type soleCaller struct{}
+
+// SoleCaller marks the context of a caller that has its engine to itself: nobody else
+// starts work on it while that caller waits, so that it may run ahead meanwhile.
+func SoleCaller(ctx context.Context) context.Context {
+	return context.WithValue(ctx, soleCaller{}, true)
+}
+
+// leftAlone reports whether nothing but frames can affect the engine.
+func (v *virtual) leftAlone() bool { return v.Unattended || v.sole != nil && v.sole.Awaited() }
+
+// waitAhead is the wait of a SoleCaller. It ends when the world has reached the time of the signal.
+func (v *virtual) waitAhead(ctx context.Context, signal *notify.Signal, why fmt.Stringer) error {
+	v.sole = signal
+	err := v.world.Wait(ctx, signal, clock.Never, why)
+	v.sole = nil
+	if err == nil && v.reached > v.world.Now() {
+		err = v.world.Wait(ctx, nil, v.reached, why)
+	}
+	return err
+}
 
 // An inbox holds the frames that are on their way to an engine.
 type inbox struct {

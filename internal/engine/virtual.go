@@ -20,7 +20,8 @@ type virtual struct {
 	turn    clock.Timer
 	stepped notify.Signal
 	inbox   inbox
-	reached clock.Time // by the latest turn, which may be ahead of the world
+	reached clock.Time     // by the latest turn, which may be ahead of the world
+	sole    *notify.Signal // what a SoleCaller waits for
 }
 
 func newVirtual(e *Engine, world *sim.World) (*virtual, error) {
@@ -56,11 +57,11 @@ func (v *virtual) step(now clock.Time) {
 	v.Lock()
 	defer v.Unlock()
 	horizon := now
-	if v.Unattended {
+	if v.leftAlone() {
 		horizon = now.Add(v.world.Lookahead)
 		v.inbox.warm(horizon)
 	}
-	for more := true; more; more = now < horizon && v.err == nil {
+	for more := true; more; more = now < horizon && v.err == nil && v.leftAlone() {
 		v.reached = max(v.reached, now)
 		v.receiveDue(v.reached)
 		v.Timers.Advance(v.reached)
@@ -99,6 +100,9 @@ func (v *virtual) poll() {
 func (v *virtual) wait(ctx context.Context, signal *notify.Signal, why fmt.Stringer) error {
 	v.Unlock()
 	defer v.Lock()
+	if v.world.Lookahead > 0 && ctx.Value(soleCaller{}) != nil {
+		return v.waitAhead(ctx, signal, why)
+	}
 	return v.world.Wait(ctx, signal, clock.Never, why)
 }
 

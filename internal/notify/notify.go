@@ -38,6 +38,9 @@ func (w *Waiter) Leave() {
 	*link, w.on, w.next = w.next, nil, nil
 }
 
+// Awaited reports whether anybody waits on s.
+func (s *Signal) Awaited() bool { return s.first != nil }
+
 // Raise wakes every waiter, oldest first.
 func (s *Signal) Raise() {
 	for w := s.first; w != nil; w = s.first {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/taprdma/taprdma/bench/internal/workload"
 	"github.com/taprdma/taprdma/fabric"
+	"github.com/taprdma/taprdma/internal/engine"
 	"github.com/taprdma/taprdma/qp"
 )
 
@@ -31,6 +32,7 @@ type Run struct {
 	pattern pattern
 	offsets []int64 // of each flow in its connection's stream
 	record  func(Event)
+	apart   bool   // no host starts another's flows
 	atEpoch func() // called when the flows' clock starts
 
 	mu          sync.Mutex // guards what follows, and the hosts; nothing blocks under it
@@ -43,7 +45,7 @@ type Run struct {
 // NewRun prepares a run that passes what happens to record, one call at a time.
 func NewRun(w *workload.Workload, record func(Event)) *Run {
 	r := &Run{
-		work: w, record: record, atEpoch: func() {}, offsets: make([]int64, len(w.Flows)),
+		work: w, record: record, atEpoch: func() {}, apart: CheckForProcesses(w) == nil, offsets: make([]int64, len(w.Flows)),
 		hosts: make([]host, w.Hosts), connections: make([]connection, w.Connections), fired: workload.Firings{},
 	}
 	var longest int64
@@ -119,6 +121,9 @@ func inStep(ctx context.Context, h *fabric.Host, phases ...func() error) error {
 
 // serve starts a host's flows and takes their completions, until all to and from it are over.
 func (r *Run) serve(ctx context.Context, h *host) error {
+	if r.apart {
+		ctx = engine.SoleCaller(ctx)
+	}
 	completions := make([]qp.Completion, 16)
 	atOnce, cancel := context.WithCancel(ctx)
 	cancel()
