@@ -6,6 +6,7 @@ import (
 
 	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/internal/inet"
+	"github.com/taprdma/taprdma/internal/transport"
 )
 
 // IdealWriteTime returns how long a WRITE of size bytes to another rank would take, from its
@@ -17,7 +18,7 @@ func (h *Host) IdealWriteTime(to int, size int64) time.Duration {
 	if h.Settings.PathMTU != 0 {
 		return 0
 	}
-	p, kind := h.plan, h.plan.transport.Kind()
+	p, kind := h.plan, transport.KindOf(h.plan.transport)
 	headers := framing
 	if !kind.ByNode {
 		headers += inet.HeaderLen(h.Device.Addr()) - inet.IPv4Len

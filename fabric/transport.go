@@ -11,6 +11,7 @@ import (
 	"github.com/taprdma/taprdma/internal/inet"
 	"github.com/taprdma/taprdma/internal/queue"
 	"github.com/taprdma/taprdma/internal/scaleup"
+	"github.com/taprdma/taprdma/internal/transport"
 	"github.com/taprdma/taprdma/link"
 	"github.com/taprdma/taprdma/rocev2"
 	"github.com/taprdma/taprdma/sue"
@@ -29,7 +30,7 @@ func (p *plan) chooseTransport() error {
 	if err := cmp.Or(p.refuseOthersSettings(), tune()); err != nil {
 		return fmt.Errorf("with %s, %w", p.Transport, err)
 	}
-	kind := p.transport.Kind()
+	kind := transport.KindOf(p.transport)
 	most := cmp.Or(kind.MaxMTU, queue.MaxMTU)
 	if p.MTU = cmp.Or(p.MTU, min(defaultMTU, most)); p.MTU > most {
 		return fmt.Errorf("MTU %d: %s carries at most %d", p.MTU, kind.Name, most)

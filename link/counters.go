@@ -1,25 +1,5 @@
 package link
 
-import (
-	"github.com/taprdma/taprdma/internal/clock"
-	"github.com/taprdma/taprdma/link/internal/cbfc"
-	"github.com/taprdma/taprdma/link/internal/llr"
-	"github.com/taprdma/taprdma/link/internal/pfc"
-)
-
-// Duration is a span of picoseconds.
-type Duration = clock.Duration
-
-// The counters of each protocol. docs/link.md lists their fields.
-type (
-	// LLRCounters are the 22 standard counters of LLR, and those of flushes and replayed frames.
-	LLRCounters = llr.Counters
-	// CBFCCounters count updates and credits.
-	CBFCCounters = cbfc.Counters
-	// PFCCounters count XOFF and XON by priority, and the watchdog's work.
-	PFCCounters = pfc.Counters
-)
-
 // Counters say what a port has done since it was made.
 type Counters struct {
 	// The client's frames, padded and without FCS: pulled and sent, and delivered. Replays do not count.

@@ -3,22 +3,25 @@ package link
 import (
 	"time"
 
-	"github.com/taprdma/taprdma/internal/clock"
+	"github.com/taprdma/taprdma/link/units"
 )
 
 // Time is picoseconds since the caller's clock started.
-type Time = clock.Time
+type Time = units.Time
+
+// Duration is a span of picoseconds.
+type Duration = units.Duration
 
 // Never is the deadline of a port that has nothing to do.
-const Never = clock.Never
+const Never = units.Never
 
 // Rate is bits per second; zero is unshaped. It reads and prints as "100G".
-type Rate = clock.Rate
+type Rate = units.Rate
 
 // Common rates.
 const (
-	Mbps = clock.Mbps
-	Gbps = clock.Gbps
+	Mbps = units.Mbps
+	Gbps = units.Gbps
 )
 
 // A Wire moves Ethernet frames, without FCS, to one peer, in order and as fast

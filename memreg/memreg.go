@@ -25,27 +25,31 @@ var (
 )
 
 // Access is a set of rights. Zero allows only sending from the region.
-type Access = memory.Access
+type Access uint32
 
+// The rights. The first four have the values of enum ibv_access_flags.
 const (
 	// LocalWrite lets receives land in the region.
-	LocalWrite = memory.LocalWrite
+	LocalWrite Access = Access(memory.LocalWrite)
 	// RemoteWrite lets a peer with the key write to it. It implies LocalWrite.
-	RemoteWrite = memory.RemoteWrite
+	RemoteWrite Access = Access(memory.RemoteWrite)
 	// RemoteRead lets a peer with the key read it.
-	RemoteRead = memory.RemoteRead
+	RemoteRead Access = Access(memory.RemoteRead)
 	// RemoteAtomic lets a peer with the key run atomics on it. It implies LocalWrite.
-	RemoteAtomic = memory.RemoteAtomic
+	RemoteAtomic Access = Access(memory.RemoteAtomic)
 	// RemoteIdempotent says that a peer's write or read may safely be done twice,
 	// and late. Only a peer whose QP is uet.Idempotent needs it.
-	RemoteIdempotent = memory.RemoteIdempotent
+	RemoteIdempotent Access = Access(memory.RemoteIdempotent)
 )
 
+// String lists the rights, as in "LocalWrite|RemoteWrite".
+func (a Access) String() string { return memory.Access(a).String() }
+
 // LocalKey names a region in requests posted on its own device.
-type LocalKey = memory.LocalKey
+type LocalKey uint32
 
 // RemoteKey names a region to peers. It is unpredictable.
-type RemoteKey = memory.RemoteKey
+type RemoteKey uint32
 
 // PD is a protection domain. It is safe for concurrent use and needs no closing.
 type PD memory.Domain
@@ -61,22 +65,22 @@ func (pd *PD) RegisterAt(buf []byte, base uint64, access Access) (*Region, error
 	d := (*memory.Domain)(pd)
 	d.DeviceLock().Lock()
 	defer d.DeviceLock().Unlock()
-	r, err := d.Register(buf, base, access)
+	r, err := d.Register(buf, base, memory.Access(access))
 	if err != nil {
 		return nil, fmt.Errorf("register memory: %w", err)
 	}
 	return (*Region)(r), nil
 }
 
-// Number is the element types that hold no pointer, so that any bytes are safe in them.
-type Number interface {
+// Element is the element types that hold no pointer, so that any bytes are safe in them.
+type Element interface {
 	~int8 | ~int16 | ~int32 | ~int64 | ~int | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uint |
 		~float32 | ~float64 | ~complex64 | ~complex128
 }
 
 // RegisterSlice is Register for a slice of numbers. Spans of the region still
 // count bytes, and the elements travel in the host's byte order.
-func RegisterSlice[T Number](pd *PD, elements []T, access Access) (*Region, error) {
+func RegisterSlice[T Element](pd *PD, elements []T, access Access) (*Region, error) {
 	size := len(elements) * int(unsafe.Sizeof(*new(T)))
 	return pd.Register(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(elements))), size), access)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Number is a queue pair number, unique on its device. It has 24 bits.
-type Number = queue.Number
+type Number uint32
 
 // Addr is all that one QP must know of another in order to connect. As text
 // it is one word, such as "uet/198.18.0.1/17/3f09c2d1/4096".
@@ -29,6 +29,15 @@ type Addr struct {
 	Extensions uint8
 }
 
+func addrOf(e queue.Endpoint) Addr {
+	return Addr{Transport: e.Transport, IP: e.IP, Number: Number(e.Number), StartPSN: e.StartPSN, MTU: e.MTU, Extensions: e.Extensions}
+}
+
+func (a Addr) endpoint() queue.Endpoint {
+	return queue.Endpoint{Transport: a.Transport, IP: a.IP, Number: queue.Number(a.Number), StartPSN: a.StartPSN, MTU: a.MTU, Extensions: a.Extensions}
+}
+
+// String gives the form that ParseAddr reads.
 func (a Addr) String() string {
 	text := fmt.Sprintf("%s/%v/%d/%08x/%d", a.Transport, a.IP, a.Number, a.StartPSN, a.MTU)
 	if a.Extensions != 0 {
@@ -61,14 +70,6 @@ func ParseAddr(text string) (Addr, error) {
 	}, nil
 }
 
-// Destination is a datagram QP, as its peers address it.
-type Destination struct {
-	IP     netip.Addr
-	Number Number
-	// QKey must equal the one in that QP's Config, or it drops the datagram.
-	QKey uint32
-}
-
 // MarshalText implements encoding.TextMarshaler.
 func (a Addr) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
 
@@ -76,4 +77,12 @@ func (a Addr) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
 func (a *Addr) UnmarshalText(text []byte) (err error) {
 	*a, err = ParseAddr(string(text))
 	return err
+}
+
+// Destination is a datagram QP, as its peers address it.
+type Destination struct {
+	IP     netip.Addr
+	Number Number
+	// QKey must equal the one in that QP's Config, or it drops the datagram.
+	QKey uint32
 }

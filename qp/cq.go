@@ -9,30 +9,35 @@ import (
 
 // Status is how a request ended. Its numbers are those of enum ibv_wc_status,
 // and it is an error, so errors.Is(c.Err, qp.RemoteAccess) works.
-type Status = queue.Status
+type Status uint8
 
 // The statuses. Any but Success means that a reliable QP has ended.
 const (
-	Success = queue.Success
+	Success Status = Status(queue.Success)
 	// LocalLength: the message was longer than this receive.
-	LocalLength = queue.LocalLength
+	LocalLength Status = Status(queue.LocalLength)
 	// LocalProtection: the request's region was deregistered under it.
-	LocalProtection = queue.LocalProtection
+	LocalProtection Status = Status(queue.LocalProtection)
 	// Flushed: the QP ended first, through no fault of this request.
-	Flushed = queue.Flushed
+	Flushed Status = Status(queue.Flushed)
 	// RemoteInvalidRequest: the peer could not take it, as when its receive was too short.
-	RemoteInvalidRequest = queue.RemoteInvalidRequest
+	RemoteInvalidRequest Status = Status(queue.RemoteInvalidRequest)
 	// RemoteAccess: the key, range or rights were wrong at the peer.
-	RemoteAccess = queue.RemoteAccess
+	RemoteAccess Status = Status(queue.RemoteAccess)
 	// RemoteOperation: the peer failed while serving it.
-	RemoteOperation = queue.RemoteOperation
+	RemoteOperation Status = Status(queue.RemoteOperation)
 	// RetryExceeded: the peer did not acknowledge it in time.
-	RetryExceeded = queue.RetryExceeded
+	RetryExceeded Status = Status(queue.RetryExceeded)
 	// RNRRetryExceeded: the peer posted no receive for it within [Attrs].RNRRetries.
-	RNRRetryExceeded = queue.RNRRetryExceeded
+	RNRRetryExceeded Status = Status(queue.RNRRetryExceeded)
 	// BadResponse: the peer answered it with something that does not fit.
-	BadResponse = queue.BadResponse
+	BadResponse Status = Status(queue.BadResponse)
 )
+
+// Error names the status, as in "remote access error".
+func (s Status) Error() string { return queue.Status(s).Error() }
+
+func init() { queue.PublicStatus = func(s queue.Status) error { return Status(s) } }
 
 // Completion reports the end of one request.
 type Completion struct {
@@ -113,8 +118,9 @@ func take(cq *queue.CQ, out []Completion) int {
 	for i := range n {
 		c := cq.Pop()
 		out[i] = Completion{
-			ID: c.ID, QP: (*QP)(c.Pair), Op: c.Op, Status: c.Status, Err: c.Err,
-			Len: int(c.Len), Imm: c.Imm, HasImm: c.HasImm, Solicited: c.Solicited, From: Destination(c.From),
+			ID: c.ID, QP: (*QP)(c.Pair), Op: Op(c.Op), Status: Status(c.Status), Err: c.Err,
+			Len: int(c.Len), Imm: c.Imm, HasImm: c.HasImm, Solicited: c.Solicited,
+			From: Destination{IP: c.From.IP, Number: Number(c.From.Number), QKey: c.From.QKey},
 		}
 	}
 	return n

@@ -3,23 +3,27 @@ package qp
 import "github.com/taprdma/taprdma/internal/queue"
 
 // EventKind says what an [Event] reports.
-type EventKind = queue.EventKind
+type EventKind uint8
 
+// The kinds of event. There may come to be more.
 const (
 	// QPEnded: a QP ended other than by this program's own call. Err says why:
 	// the peer closed, failed or fell silent, or a request or an access was refused.
-	QPEnded = queue.QPEnded
+	QPEnded EventKind = EventKind(queue.QPEnded)
 	// SendQueueDrained: a QP in state [SendDrained] has completed every send that it had begun.
-	SendQueueDrained = queue.SendQueueDrained
+	SendQueueDrained EventKind = EventKind(queue.SendQueueDrained)
 	// SRQLimitReached: an SRQ holds fewer receives than [SRQ.SetLimit] named.
-	SRQLimitReached = queue.SRQLimitReached
+	SRQLimitReached EventKind = EventKind(queue.SRQLimitReached)
 	// CQOverrun: QP completed a request while CQ was full, and has ended.
-	CQOverrun = queue.CQOverrun
+	CQOverrun EventKind = EventKind(queue.CQOverrun)
 	// PortUp: frames can flow on the device's link.
-	PortUp = queue.PortUp
+	PortUp EventKind = EventKind(queue.PortUp)
 	// PortDown: they no longer can.
-	PortDown = queue.PortDown
+	PortDown EventKind = EventKind(queue.PortDown)
 )
+
+// String names the kind, as in "port down".
+func (k EventKind) String() string { return queue.EventKind(k).String() }
 
 // Event is an asynchronous event, from the device's NextEvent. Only the
 // handles that its kind concerns are set.

@@ -55,7 +55,9 @@ var (
 
 // Transport chooses and tunes a QP's protocol. Only the Config types of this
 // module's transport packages, such as uet.Config, implement it.
-type Transport interface{ transport.Config }
+type Transport interface{ sealed }
+
+type sealed = transport.Config
 
 // Config describes a QP. PD and the CQs are required, from the QP's own device.
 type Config struct {
@@ -103,14 +105,14 @@ func (q *QP) lock() (*queue.Pair, queue.Driver) {
 func (q *QP) Addr() Addr {
 	p, d := q.lock()
 	defer d.Unlock()
-	return Addr(p.Settings().Local)
+	return addrOf(p.Settings().Local)
 }
 
 // Peer returns the other end's address; the zero Addr until q is connected.
 func (q *QP) Peer() Addr {
 	p, d := q.lock()
 	defer d.Unlock()
-	return Addr(p.Peer())
+	return addrOf(p.Peer())
 }
 
 // Connect joins a QP from NewQP to the peer whose Addr came out of band. It
@@ -119,11 +121,11 @@ func (q *QP) Peer() Addr {
 func (q *QP) Connect(peer Addr) error {
 	p, d := q.lock()
 	defer d.Unlock()
-	if p.State() == Reset {
-		return fmt.Errorf("connect to %v: %w: move the QP from %v to %v first", queue.Endpoint(peer), ErrInvalid, Reset, Init)
+	if p.State() == queue.Reset {
+		return fmt.Errorf("connect to %v: %w: move the QP from %v to %v first", peer.endpoint(), ErrInvalid, Reset, Init)
 	}
-	if err := p.Settings().Connection.Connect(queue.Endpoint(peer)); err != nil {
-		return fmt.Errorf("connect to %v: %w", queue.Endpoint(peer), err)
+	if err := p.Settings().Connection.Connect(peer.endpoint()); err != nil {
+		return fmt.Errorf("connect to %v: %w", peer.endpoint(), err)
 	}
 	d.Flush()
 	return nil

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/taprdma/taprdma/internal/memory"
 	"github.com/taprdma/taprdma/internal/queue"
 	"github.com/taprdma/taprdma/memreg"
 )
@@ -13,23 +14,27 @@ import (
 //
 //	Reset -> Init -> ReadyToReceive -> ReadyToSend <-> SendDrained
 //	any -> Error; any -> Reset
-type State = queue.State
+type State uint8
 
+// The states.
 const (
 	// Reset takes no request. Entering it flushes the QP, forgets its peer and
 	// gives it a new [Addr].
-	Reset = queue.Reset
+	Reset State = State(queue.Reset)
 	// Init takes receives. A new reliable QP starts here.
-	Init = queue.Init
+	Init State = State(queue.Init)
 	// ReadyToReceive also serves the peer.
-	ReadyToReceive = queue.ReadyToReceive
+	ReadyToReceive State = State(queue.ReadyToReceive)
 	// ReadyToSend also takes sends. A new datagram QP starts here.
-	ReadyToSend = queue.ReadyToSend
+	ReadyToSend State = State(queue.ReadyToSend)
 	// SendDrained takes sends but begins none. Those already begun finish.
-	SendDrained = queue.SendDrained
+	SendDrained State = State(queue.SendDrained)
 	// Error flushes every request. A QP that has ended is here.
-	Error = queue.Error
+	Error State = State(queue.Error)
 )
+
+// String gives the name that verbs use, as in "RTS".
+func (s State) String() string { return queue.State(s).String() }
 
 // NoRNRRetries as [Attrs].RNRRetries fails a message the first time it finds no receive.
 const NoRNRRetries = -1
@@ -54,7 +59,7 @@ type Attrs struct {
 func (q *QP) State() State {
 	p, d := q.lock()
 	defer d.Unlock()
-	return p.State()
+	return State(p.State())
 }
 
 // Modify makes one transition, as ibv_modify_qp does. The step from Init to
@@ -63,7 +68,7 @@ func (q *QP) Modify(to State, peer Addr) error {
 	p, d := q.lock()
 	defer d.Unlock()
 	defer d.Flush()
-	if err := p.Move(to, queue.Endpoint(peer)); err != nil {
+	if err := p.Move(queue.State(to), peer.endpoint()); err != nil {
 		return fmt.Errorf("move %v to %v: %w", p, to, err)
 	}
 	return nil
@@ -73,7 +78,8 @@ func (q *QP) Modify(to State, peer Addr) error {
 func (q *QP) Attrs() Attrs {
 	p, d := q.lock()
 	defer d.Unlock()
-	return Attrs(p.Settings().Attrs)
+	a := p.Settings().Attrs
+	return Attrs{Refuse: memreg.Access(a.Refuse), MaxReads: a.MaxReads, RNRRetries: a.RNRRetries, RNRDelay: a.RNRDelay}
 }
 
 // SetAttrs replaces the attributes, in any state.
@@ -81,7 +87,8 @@ func (q *QP) SetAttrs(attrs Attrs) error {
 	p, d := q.lock()
 	defer d.Unlock()
 	defer d.Flush()
-	if err := p.SetAttrs(queue.Attrs(attrs)); err != nil {
+	inner := queue.Attrs{Refuse: memory.Access(attrs.Refuse), MaxReads: attrs.MaxReads, RNRRetries: attrs.RNRRetries, RNRDelay: attrs.RNRDelay}
+	if err := p.SetAttrs(inner); err != nil {
 		return fmt.Errorf("set the attributes of %v: %w", p, err)
 	}
 	return nil

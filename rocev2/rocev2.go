@@ -25,6 +25,8 @@ import (
 
 // Config selects RoCEv2 for a QP and tunes it. The zero value works.
 type Config struct {
+	sealed
+
 	// GoBackN keeps to the standard even if the peer offers selective
 	// retransmission. Every message then lands in order.
 	GoBackN bool
@@ -62,8 +64,14 @@ const (
 	offersSelective
 )
 
-// Kind makes Config a qp.Transport. It is for the device's use.
-func (c Config) Kind() transport.Kind {
+// sealed makes Config a qp.Transport.
+type sealed = transport.Seal[describer]
+
+type describer struct{}
+
+// Describe implements transport.Describer.
+func (describer) Describe(cfg transport.Config) transport.Kind {
+	c := cfg.(interface{ self() Config }).self()
 	const bare = inet.IPv4Len + inet.UDPLen + header.BTHLen + header.ICRCLen
 	kind := transport.Kind{Name: name, Overhead: overhead, MaxMTU: maxMTU, Start: start, WriteOverhead: bare, AckLen: bare + header.AETHLen}
 	if !c.GoBackN {

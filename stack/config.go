@@ -155,7 +155,7 @@ func (c *Config) random() *rand.Rand {
 
 // payloadMTU returns the payload size that a transport's packets have on this device.
 func (d *Device) payloadMTU(kind transport.Kind) (int, error) {
-	if own := d.cfg.Transport.Kind(); own.Encrypted && own.Name == kind.Name {
+	if own := transport.KindOf(d.cfg.Transport); own.Encrypted && own.Name == kind.Name {
 		kind = own // encryption holds for every QP
 	}
 	overhead := kind.Overhead - inet.IPv4Len + inet.HeaderLen(d.Addr())

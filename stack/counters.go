@@ -4,9 +4,8 @@ import (
 	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/internal/monitor"
 	"github.com/taprdma/taprdma/internal/queue"
-	"github.com/taprdma/taprdma/internal/transport"
 	"github.com/taprdma/taprdma/link"
-	"github.com/taprdma/taprdma/stack/internal/netif"
+	"github.com/taprdma/taprdma/qp"
 )
 
 // Counters is what a device has done since it opened, layer by layer.
@@ -21,17 +20,46 @@ type Counters struct {
 }
 
 // IPCounters count the frames that reached no transport, by reason.
-type IPCounters = netif.Counters
+type IPCounters struct {
+	// Foreign counts frames for another address, VLAN, EtherType or port.
+	Foreign uint64 `json:"foreign"`
+	// Malformed counts frames with a bad IP, UDP, ICMP, ARP or neighbour discovery header, and fragments.
+	Malformed uint64 `json:"malformed"`
+	// RepliesDropped counts replies that found the short queue for them full.
+	RepliesDropped uint64 `json:"replies_dropped"`
+}
 
-// TransportCounters are totals over all the QPs that a device has had. [qp.QP.Counters] gives those of one.
-type TransportCounters = transport.Counters
+// TransportCounters are the sums over all the QPs that a device has had, and what belongs to no QP.
+// [qp.QP.Counters] gives those of one.
+type TransportCounters struct {
+	qp.Counters
+
+	// Trimmed counts packets that arrived cut short by a switch.
+	Trimmed uint64 `json:"trimmed"`
+	// Grants counts the packets that gave a sender credit, and CreditRequests those sent only to ask for it.
+	Grants         uint64 `json:"grants"`
+	CreditRequests uint64 `json:"credit_requests"`
+	// BadChecksums counts packets dropped for a wrong end-to-end checksum.
+	BadChecksums uint64 `json:"rx_icrc_encapsulated"`
+	// AuthFailures counts packets dropped because they were altered, had the wrong
+	// key, or were encrypted when the device has no key or clear when it has one.
+	AuthFailures uint64 `json:"auth_failures"`
+	// Replays counts authentic packets dropped because they had been seen, or were too old to tell.
+	Replays uint64 `json:"replays"`
+	// IdleCloses counts the times that a QP gave up its transport state for being idle.
+	IdleCloses uint64 `json:"idle_closes"`
+	// Malformed counts packets dropped because they could not be parsed.
+	Malformed uint64 `json:"malformed"`
+	// Strays counts packets for no connection, or outside its window.
+	Strays uint64 `json:"strays"`
+}
 
 // Counters returns the device's counters. It works after Close too.
 func (d *Device) Counters() Counters {
 	d.engine.Lock()
 	defer d.engine.Unlock()
 	return Counters{
-		Link: d.port.Counters(), IP: d.netif.Counters, Transport: d.transportCounters(),
+		Link: d.port.Counters(), IP: IPCounters(d.netif.Counters), Transport: d.transportCounters(),
 		WireDrops: d.cfg.Wire.Drops(), WireWriteDrops: monitor.WriteDrops(d.cfg.Wire),
 	}
 }
@@ -48,7 +76,12 @@ func (d *Device) transportCounters() TransportCounters {
 	for _, p := range d.pairs() {
 		total.Add(new(p.Counted()))
 	}
-	return total
+	return TransportCounters{
+		Counters: qp.Counters(total.Counters),
+		Trimmed:  total.Trimmed, Grants: total.Grants, CreditRequests: total.CreditRequests,
+		BadChecksums: total.BadChecksums, AuthFailures: total.AuthFailures, Replays: total.Replays,
+		IdleCloses: total.IdleCloses, Malformed: total.Malformed, Strays: total.Strays,
+	}
 }
 
 // Retired implements queue.Observer.

@@ -78,7 +78,7 @@ func open(cfg Config) (d *Device, err error) {
 		Timers: &d.engine.Timers, Retry: cfg.retry(), Kick: func() { d.engine.Kick(0) },
 	})
 	if d.port, err = link.NewPort(cfg.Link, cfg.Wire.Info(), d.netif); err == nil {
-		_, err = d.payloadMTU(cfg.Transport.Kind())
+		_, err = d.payloadMTU(transport.KindOf(cfg.Transport))
 	}
 	if err != nil {
 		_ = d.engine.Close() // the first error is the cause
@@ -94,7 +94,7 @@ func open(cfg Config) (d *Device, err error) {
 	d.datagrams = ud.Table{Env: &d.env, Netif: d.netif, Now: d.engine.Now, Conns: map[queue.Number]*ud.Conn{}}
 	// The default goes first, as it may hold settings for the whole device.
 	for _, t := range append([]qp.Transport{cfg.Transport}, builtIn...) {
-		d.protocol(t.Kind())
+		d.protocol(transport.KindOf(t))
 	}
 	if d.withdraw, err = d.publish(); err != nil {
 		_ = d.engine.Close() // the first error is the cause

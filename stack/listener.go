@@ -8,6 +8,7 @@ import (
 
 	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/internal/queue"
+	"github.com/taprdma/taprdma/internal/transport"
 	"github.com/taprdma/taprdma/qp"
 	"github.com/taprdma/taprdma/stack/internal/cm"
 )
@@ -72,7 +73,10 @@ type Request struct {
 }
 
 // Peer returns the caller's QP.
-func (r *Request) Peer() qp.Addr { return qp.Addr(r.inner.Peer) }
+func (r *Request) Peer() qp.Addr {
+	e := &r.inner.Peer
+	return qp.Addr{Transport: e.Transport, IP: e.IP, Number: qp.Number(e.Number), StartPSN: e.StartPSN, MTU: e.MTU, Extensions: e.Extensions}
+}
 
 // Data returns the caller's private data.
 func (r *Request) Data() []byte { return r.inner.Data }
@@ -114,12 +118,12 @@ func (r *Request) accept(cfg qp.Config, private []byte, receives []qp.RecvReques
 func (r *Request) chooseTransport(cfg *qp.Config) error {
 	choices := []qp.Transport{cfg.Transport}
 	if own := r.device.cfg.Transport; cfg.Transport == nil {
-		if choices[0] = own; !own.Kind().Encrypted {
+		if choices[0] = own; !transport.KindOf(own).Encrypted {
 			choices = append(choices, builtIn...)
 		}
 	}
 	for _, t := range choices {
-		if t.Kind().Name == r.inner.Peer.Transport {
+		if transport.KindOf(t).Name == r.inner.Peer.Transport {
 			cfg.Transport = t
 			return nil
 		}
@@ -129,7 +133,7 @@ func (r *Request) chooseTransport(cfg *qp.Config) error {
 			r.inner.RejectTransport()
 		}
 	})
-	return fmt.Errorf("%w: the caller speaks %q, not %s", ErrRefused, r.inner.Peer.Transport, choices[0].Kind().Name)
+	return fmt.Errorf("%w: the caller speaks %q, not %s", ErrRefused, r.inner.Peer.Transport, transport.KindOf(choices[0]).Name)
 }
 
 // Reject refuses the call, and hands the caller private.

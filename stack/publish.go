@@ -21,7 +21,7 @@ func (d *Device) publish() (withdraw func(), err error) {
 
 func (d *Device) rows() []monitor.Row {
 	d.engine.Lock()
-	node, totals, ip := d.cfg.Wire.Info().Name, d.transportCounters(), d.netif.Counters
+	node, totals, ip := d.cfg.Wire.Info().Name, d.transportCounters(), IPCounters(d.netif.Counters)
 	rows := monitor.PortRows(node, "", d.port, d.cfg.Wire)
 	var qps []monitor.Row
 	var counted []qp.Counters
@@ -31,7 +31,7 @@ func (d *Device) rows() []monitor.Row {
 		if p.Connected() {
 			row.Peer = p.Peer().String()
 		}
-		qps, counted = append(qps, row), append(counted, p.Counted())
+		qps, counted = append(qps, row), append(counted, qp.Counters(p.Counted()))
 	}
 	d.engine.Unlock() // naming the counters of thousands of QPs would hold up the wire
 

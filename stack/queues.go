@@ -65,7 +65,7 @@ func (d *Device) newDatagramQP(cfg qp.Config) (*qp.QP, error) {
 	if err != nil {
 		return nil, fmt.Errorf("new QP: %w", err)
 	}
-	c, err := d.datagrams.New(s, d.protocol(cfg.Transport.Kind()), cfg.Transport, clock.FromStd(cfg.Timeout))
+	c, err := d.datagrams.New(s, d.protocol(transport.KindOf(cfg.Transport)), cfg.Transport, clock.FromStd(cfg.Timeout))
 	if err != nil {
 		return nil, fmt.Errorf("new QP: %w", err)
 	}
@@ -80,7 +80,7 @@ func (d *Device) newConn(cfg qp.Config) (*cm.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.cm.NewConn(s, d.protocol(cfg.Transport.Kind()), cfg.Transport, clock.FromStd(cfg.Timeout))
+	return d.cm.NewConn(s, d.protocol(transport.KindOf(cfg.Transport)), cfg.Transport, clock.FromStd(cfg.Timeout))
 }
 
 // settings checks cfg, fills in its defaults, and describes a new QP of it.
@@ -93,9 +93,12 @@ func (d *Device) settings(cfg *qp.Config) (s queue.Settings, err error) {
 		Driver: driver{d}, Domain: (*memory.Domain)(cfg.PD),
 		SendCQ: (*queue.CQ)(cfg.SendCQ), RecvCQ: (*queue.CQ)(cfg.RecvCQ), SRQ: (*queue.SRQ)(cfg.SRQ),
 		SendDepth: cmp.Or(cfg.SendDepth, defaultDepth), RecvDepth: cmp.Or(cfg.RecvDepth, defaultDepth),
-		Attrs: queue.Attrs(cfg.Attrs), Datagram: cfg.Datagram, QKey: cfg.QKey,
+		Datagram: cfg.Datagram, QKey: cfg.QKey,
+		Attrs: queue.Attrs{
+			Refuse: memory.Access(cfg.Attrs.Refuse), MaxReads: cfg.Attrs.MaxReads, RNRRetries: cfg.Attrs.RNRRetries, RNRDelay: cfg.Attrs.RNRDelay,
+		},
 	}
-	kind := cfg.Transport.Kind()
+	kind := transport.KindOf(cfg.Transport)
 	mtu, mtuErr := d.payloadMTU(kind)
 	if err := cmp.Or(d.usable(), d.check(cfg), s.Attrs.Complete(), mtuErr); err != nil {
 		return s, err

@@ -21,6 +21,8 @@ import (
 
 // Config selects SUE for a QP and tunes it. The zero value works.
 type Config struct {
+	sealed
+
 	// Lite leaves out the reliability header, the R-CRC and all end-to-end retry. It needs
 	// LLR and CBFC on every link, and a packet that is lost all the same fails its QPs.
 	// Its name is "sue-lite", and both ends must use it.
@@ -39,8 +41,14 @@ const (
 	maxPackedLite = 1024
 )
 
-// Kind makes Config a qp.Transport. It is for the device's use.
-func (c Config) Kind() transport.Kind {
+// sealed makes Config a qp.Transport.
+type sealed = transport.Seal[describer]
+
+type describer struct{}
+
+// Describe implements transport.Describer.
+func (describer) Describe(cfg transport.Config) transport.Kind {
+	c := cfg.(interface{ self() Config }).self()
 	kind := transport.Kind{Name: "sue", ByNode: true, MaxMTU: maxPacked, Start: start, Overhead: header.Len + header.CRCLen, AckLen: header.MinPDU}
 	if c.Lite {
 		kind.Name, kind.MaxMTU, kind.Start, kind.Overhead = "sue-lite", maxPackedLite, startLite, 0

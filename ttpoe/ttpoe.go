@@ -23,6 +23,8 @@ import (
 // Config selects TTPoE for a QP and tunes it. The zero value works.
 // What QPs share follows the latest of them to be made or connected.
 type Config struct {
+	sealed
+
 	// Window is the most bytes that one connection leaves unacknowledged. Zero
 	// means twice the product of the link's rate and the round trip, but at least 32 KiB.
 	Window int
@@ -35,8 +37,13 @@ type Config struct {
 
 const defaultBuffer = 64 << 10
 
-// Kind makes Config a qp.Transport. It is for the device's use.
-func (Config) Kind() transport.Kind {
+// sealed makes Config a qp.Transport.
+type sealed = transport.Seal[describer]
+
+type describer struct{}
+
+// Describe implements transport.Describer.
+func (describer) Describe(transport.Config) transport.Kind {
 	return transport.Kind{
 		Name: "ttpoe", ByNode: true, MaxMTU: header.MaxPayload, Start: start, Overhead: header.Len,
 		WriteOverhead: header.Len + scaleup.CommandLen + header.CRCLen, AckLen: header.Len + scaleup.ReceiptLen + header.CRCLen,

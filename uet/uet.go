@@ -43,6 +43,8 @@ const (
 
 // Config selects UET for a QP and tunes it. The zero value works.
 type Config struct {
+	sealed
+
 	// Ordering is the QP's promise.
 	Ordering Ordering
 	// Congestion is the congestion control. Idempotent QPs have none.
@@ -86,8 +88,14 @@ const (
 // overhead is the bytes of an ordinary data packet's IPv4 packet that are not payload.
 const overhead = inet.IPv4Len + inet.UDPLen + header.RequestLen + header.StandardLen + header.CRCLen
 
-// Kind makes Config a qp.Transport. It is for the device's use.
-func (c Config) Kind() transport.Kind {
+// sealed makes Config a qp.Transport.
+type sealed = transport.Seal[describer]
+
+type describer struct{}
+
+// Describe implements transport.Describer.
+func (describer) Describe(cfg transport.Config) transport.Kind {
+	c := cfg.(interface{ self() Config }).self()
 	kind := transport.Kind{Name: name, Overhead: overhead, Start: func(env *transport.Env) transport.Protocol { return start(env, c.Keys) }}
 	if c.Keys != nil {
 		kind.Encrypted, kind.Overhead = true, overhead-header.CRCLen+tss.HeaderLen+tss.TagLen

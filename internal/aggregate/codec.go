@@ -37,7 +37,7 @@ func (network) Send([]byte) {}
 // NewCodec returns a codec for one caller at a time.
 func NewCodec() *Codec {
 	c := new(Codec)
-	protocol := rocev2.Config{}.Kind().Start(&transport.Env{
+	protocol := transport.KindOf(rocev2.Config{}).Start(&transport.Env{
 		Net: network{codec: c}, Counters: new(transport.Counters),
 		Datagrams: func(_ string, _ netip.Addr, d transport.Datagram) { c.in = d },
 	})

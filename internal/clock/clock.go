@@ -1,53 +1,35 @@
-// Package clock holds the units that protocol code counts in, and its timers.
+// Package clock holds the timers of protocol code, and repeats the units that it counts in.
 // Nothing here reads a real clock: the caller always supplies the time.
 package clock
 
 import (
-	"math"
 	"time"
+
+	"github.com/taprdma/taprdma/link/units"
 )
 
-// Time is picoseconds since a device or a simulation started. One byte lasts
-// 10 ps at 800 Gb/s, so nanoseconds would be too coarse.
-type Time int64
+// Package units documents these.
+type (
+	Time     = units.Time
+	Duration = units.Duration
+	Rate     = units.Rate
+)
 
-// Duration is a span of picoseconds.
-type Duration int64
-
-// Never is later than every real deadline.
-const Never Time = math.MaxInt64
-
-// Common durations.
+// Package units documents these too.
 const (
-	Picosecond  Duration = 1
-	Nanosecond           = 1000 * Picosecond
-	Microsecond          = 1000 * Nanosecond
-	Millisecond          = 1000 * Microsecond
-	Second               = 1000 * Millisecond
+	Never = units.Never
+
+	Picosecond  = units.Picosecond
+	Nanosecond  = units.Nanosecond
+	Microsecond = units.Microsecond
+	Millisecond = units.Millisecond
+	Second      = units.Second
+
+	Kbps = units.Kbps
+	Mbps = units.Mbps
+	Gbps = units.Gbps
+	Tbps = units.Tbps
 )
 
-// Add returns t+d, or Never if that is beyond the end of the clock.
-func (t Time) Add(d Duration) Time {
-	sum := t + Time(d)
-	if d > 0 && sum < t {
-		return Never
-	}
-	return sum
-}
-
-// Sub returns t-u.
-func (t Time) Sub(u Time) Duration { return Duration(t - u) }
-
-// FromStd converts d, saturating at about 106 days either way.
-func FromStd(d time.Duration) Duration {
-	const limit = time.Duration(math.MaxInt64 / Nanosecond)
-	return Duration(min(max(d, -limit), limit)) * Nanosecond
-}
-
-// Std converts d, rounding toward zero.
-func (d Duration) Std() time.Duration { return time.Duration(d / Nanosecond) }
-
-// Microseconds returns d with its fraction.
-func (d Duration) Microseconds() float64 { return float64(d) / float64(Microsecond) }
-
-func (d Duration) String() string { return d.Std().String() }
+// FromStd is [units.FromStd].
+func FromStd(d time.Duration) Duration { return units.FromStd(d) }

@@ -26,7 +26,7 @@ type LocalKey uint32
 type RemoteKey uint32
 
 // Access is a set of rights. Reading locally needs none.
-type Access uint8
+type Access uint32
 
 // The rights have the values of enum ibv_access_flags.
 const (
@@ -35,18 +35,21 @@ const (
 	RemoteRead
 	RemoteAtomic
 
-	// RemoteIdempotent is UET's, and has no value there.
-	RemoteIdempotent
+	// RemoteIdempotent is UET's. It keeps clear of that enum, whose next bits are taken.
+	RemoteIdempotent Access = 1 << 16
 
-	allAccess = RemoteIdempotent<<1 - 1
+	allAccess = LocalWrite | RemoteWrite | RemoteRead | RemoteAtomic | RemoteIdempotent
 )
 
 func (a Access) String() string {
 	var names []string
-	for i, name := range []string{"LocalWrite", "RemoteWrite", "RemoteRead", "RemoteAtomic", "RemoteIdempotent"} {
+	for i, name := range []string{"LocalWrite", "RemoteWrite", "RemoteRead", "RemoteAtomic"} {
 		if a&(1<<i) != 0 {
 			names = append(names, name)
 		}
+	}
+	if a&RemoteIdempotent != 0 {
+		names = append(names, "RemoteIdempotent")
 	}
 	if names == nil {
 		return "local read only"
@@ -85,7 +88,7 @@ func (d *Domain) DeviceLock() sync.Locker { return d.table.lock }
 // Register makes bytes a region whose first byte peers address as base.
 func (d *Domain) Register(bytes []byte, base uint64, access Access) (*Region, error) {
 	if unknown := access &^ allAccess; unknown != 0 {
-		return nil, fmt.Errorf("unknown access bits %#x", uint8(unknown))
+		return nil, fmt.Errorf("unknown access bits %#x", uint32(unknown))
 	}
 	if uint64(len(bytes)) > math.MaxUint64-base {
 		return nil, fmt.Errorf("%d bytes at base %#x pass the last address", len(bytes), base)

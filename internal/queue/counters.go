@@ -2,60 +2,44 @@ package queue
 
 import "reflect"
 
-// Counters say what one queue pair has done. The JSON names are mlx5's where it has one.
+// Counters has the fields of qp.Counters, which documents them.
 type Counters struct {
-	// Packets counts data packets sent, and Retransmits those among them that were sent again.
-	Packets     uint64 `json:"packets"`
-	Retransmits uint64 `json:"retransmits"`
-	// PacketsReceived counts data packets taken for the first time.
-	PacketsReceived uint64 `json:"packets_received"`
-	// OutOfOrder counts data packets that came while an earlier one was missing.
-	OutOfOrder uint64 `json:"out_of_sequence"`
-	// Acks counts acknowledgements sent, and Timeouts the times that one was overdue.
-	Acks     uint64 `json:"acks"`
-	Timeouts uint64 `json:"local_ack_timeout_err"`
-	// Probes counts the packets sent to ask what had arrived, when an answer was late.
-	Probes uint64 `json:"probes"`
-	// These count the NAKs received: for a gap in the sequence, and for want of a receive.
-	SequenceNaks uint64 `json:"packet_seq_err"`
-	NotReadyNaks uint64 `json:"rnr_nak_retry_err"`
+	Packets         uint64
+	Retransmits     uint64
+	PacketsReceived uint64
+	OutOfOrder      uint64
+	Acks            uint64
+	Timeouts        uint64
+	Probes          uint64
+	SequenceNaks    uint64
+	NotReadyNaks    uint64
 
-	// These count packets that were dropped. Duplicates had been
-	// taken before, NotReady found no receive posted, Early came out of order to a
-	// receiver that keeps none such, and AfterEnd came once the pair had failed or closed.
-	Duplicates uint64 `json:"duplicate_request"`
-	NotReady   uint64 `json:"out_of_buffer"`
-	Early      uint64 `json:"out_of_sequence_discards"`
-	AfterEnd   uint64 `json:"qp_ended_discards"`
-	// Full counts data packets refused because TTPoE's receive buffer had no room.
-	Full uint64 `json:"buffer_full_discards"`
+	Duplicates uint64
+	NotReady   uint64
+	Early      uint64
+	AfterEnd   uint64
+	Full       uint64
 
-	// Marked counts packets that came with a congestion mark, and CNPs the notifications sent for them.
-	Marked uint64 `json:"np_ecn_marked_roce_packets"`
-	CNPs   uint64 `json:"np_cnp_sent"`
-	// Of the CNPs received, CNPsIgnored came to a pair without DCQCN.
-	CNPsHandled uint64 `json:"rp_cnp_handled"`
-	CNPsIgnored uint64 `json:"rp_cnp_ignored"`
+	Marked      uint64
+	CNPs        uint64
+	CNPsHandled uint64
+	CNPsIgnored uint64
 
-	// These count the peer's messages that have had their effect.
-	SendsReceived   uint64 `json:"rx_send_requests"`
-	WritesReceived  uint64 `json:"rx_write_requests"`
-	ReadsReceived   uint64 `json:"rx_read_requests"`
-	AtomicsReceived uint64 `json:"rx_atomic_requests"`
+	SendsReceived   uint64
+	WritesReceived  uint64
+	ReadsReceived   uint64
+	AtomicsReceived uint64
 
-	// SendErrors counts the send requests that failed, and the next five those with one status each.
-	SendErrors         uint64 `json:"req_cqe_error"`
-	SendsFlushed       uint64 `json:"req_cqe_flush_error"`
-	RemoteAccessErrors uint64 `json:"req_remote_access_errors"`
-	InvalidRequests    uint64 `json:"req_remote_invalid_request"`
-	RetriesExceeded    uint64 `json:"req_transport_retries_exceeded"`
-	RNRRetriesExceeded uint64 `json:"req_rnr_retries_exceeded"`
-	// RecvErrors counts the receives that failed, and the next two those with one status each.
-	RecvErrors   uint64 `json:"resp_cqe_error"`
-	RecvsFlushed uint64 `json:"resp_cqe_flush_error"`
-	LengthErrors uint64 `json:"resp_local_length_error"`
-	// AccessRefusals counts the peer's requests that were refused for their key, range or rights.
-	AccessRefusals uint64 `json:"resp_remote_access_errors"`
+	SendErrors         uint64
+	SendsFlushed       uint64
+	RemoteAccessErrors uint64
+	InvalidRequests    uint64
+	RetriesExceeded    uint64
+	RNRRetriesExceeded uint64
+	RecvErrors         uint64
+	RecvsFlushed       uint64
+	LengthErrors       uint64
+	AccessRefusals     uint64
 }
 
 // Add adds each of other's counters to c's.

@@ -52,6 +52,12 @@ func (s Status) Error() string {
 	return fmt.Sprintf("status %d", uint8(s))
 }
 
+// PublicStatus makes a qp.Status. That package, which this one cannot import, sets it.
+var PublicStatus = func(Status) error { return nil }
+
+// Unwrap lets errors.Is and errors.As find the qp.Status in an error that wraps s.
+func (s Status) Unwrap() error { return PublicStatus(s) }
+
 // The sentinels. Package qp documents them.
 var (
 	ErrClosed       = errors.New("closed")

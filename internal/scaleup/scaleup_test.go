@@ -16,6 +16,7 @@ import (
 	"github.com/taprdma/taprdma/internal/memory"
 	"github.com/taprdma/taprdma/internal/race"
 	"github.com/taprdma/taprdma/internal/stacktest"
+	"github.com/taprdma/taprdma/internal/transport"
 	"github.com/taprdma/taprdma/link"
 	"github.com/taprdma/taprdma/memreg"
 	"github.com/taprdma/taprdma/qp"
@@ -28,8 +29,8 @@ var seeds = flag.Uint64("seeds", 3, "how many random runs to make of each kind")
 var lite = sue.Config{Lite: true}
 
 func everyTransport(t *testing.T, test func(*testing.T, stacktest.Options)) {
-	for _, transport := range []qp.Transport{ttpoe.Config{}, sue.Config{}, lite} {
-		t.Run(transport.Kind().Name, func(t *testing.T) { test(t, stacktest.Options{Transport: transport}) })
+	for _, cfg := range []qp.Transport{ttpoe.Config{}, sue.Config{}, lite} {
+		t.Run(transport.KindOf(cfg).Name, func(t *testing.T) { test(t, stacktest.Options{Transport: cfg}) })
 	}
 }
 
@@ -62,7 +63,7 @@ func TestSmallRequestsOfManyQPsShareAPacket(t *testing.T) {
 			r.A.Sent(0, qp.Success)
 		}
 		check()
-		perPacket := (o.Transport.Kind().MaxMTU - 4) / (size + header)
+		perPacket := (transport.KindOf(o.Transport).MaxMTU - 4) / (size + header)
 		if sent := r.A.Counters().Transport.Packets; sent > uint64(qps*each/perPacket+2) {
 			t.Errorf("%d packets, though %d requests fit in each", sent, perPacket)
 		}
@@ -135,7 +136,7 @@ func TestIPv6AndAVLAN(t *testing.T) {
 
 // The connection manager still gets through, so only the QP's own timeout can tell.
 func TestAPathThatCarriesOnlyIP(t *testing.T) {
-	for _, transport := range []qp.Transport{ttpoe.Config{}, sue.Config{}} {
+	for _, cfg := range []qp.Transport{ttpoe.Config{}, sue.Config{}} {
 		r := stacktest.New(t, stacktest.Options{Transport: transport, Link: stacktest.Plain.Link})
 		r.Filter = func(_ *stacktest.End, frame []byte) bool {
 			_, byNode := inet.AsNodeFrame(frame)
@@ -196,7 +197,7 @@ func churn(t *testing.T, o stacktest.Options) {
 }
 
 func TestAChannelOutlivesItsPeersRestart(t *testing.T) {
-	for _, transport := range []qp.Transport{ttpoe.Config{}, sue.Config{}} {
+	for _, cfg := range []qp.Transport{ttpoe.Config{}, sue.Config{}} {
 		var first []byte // of another run, so that its numbers are a stranger's
 		for seed := range uint64(2) {
 			r := stacktest.New(t, stacktest.Options{Transport: transport, Link: stacktest.Plain.Link, Seed: seed})

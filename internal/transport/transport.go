@@ -12,12 +12,6 @@ import (
 	"github.com/taprdma/taprdma/internal/queue"
 )
 
-// Config is implemented by each transport's public Config type.
-type Config interface {
-	// Kind is for the device's use.
-	Kind() Kind
-}
-
 // Kind describes one transport.
 type Kind struct {
 	// Name is the transport's name in addresses and on the command line.

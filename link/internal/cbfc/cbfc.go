@@ -62,22 +62,18 @@ func (t *Terms) Usable(vcs uint32, n int) uint32 {
 
 func lowest(vcs uint32) uint8 { return uint8(bits.TrailingZeros32(vcs)) % VCs }
 
-// Counters are summed over the VCs of a port.
+// Counters has the fields of link.CBFCCounters, which documents them.
 type Counters struct {
-	TxCFUpdates uint64 `json:"tx_cf_updates"`
-	RxCFUpdates uint64 `json:"rx_cf_updates"`
-	TxCCUpdates uint64 `json:"tx_cc_updates"`
-	RxCCUpdates uint64 `json:"rx_cc_updates"`
-	// Credits that this port has spent and got back, holds now, and held at most.
-	SenderConsumed uint64 `json:"sender_credits_consumed"`
-	SenderFreed    uint64 `json:"sender_credits_freed"`
-	SenderInUse    uint64 `json:"sender_credits_used"`
-	SenderPeak     uint64 `json:"sender_credits_used_watermark"`
-	// Credits that the peer's frames took here and gave up again.
-	ReceiverConsumed uint64 `json:"receiver_credits_consumed"`
-	ReceiverFreed    uint64 `json:"receiver_credits_freed"`
-	// Credits of frames that never arrived, which a CC_Update recovered.
-	Repaired uint64 `json:"credits_repaired"`
-	// Updates that named more credits than were in use.
-	Errors uint64 `json:"errors"`
+	TxCFUpdates      uint64
+	RxCFUpdates      uint64
+	TxCCUpdates      uint64
+	RxCCUpdates      uint64
+	SenderConsumed   uint64
+	SenderFreed      uint64
+	SenderInUse      uint64
+	SenderPeak       uint64
+	ReceiverConsumed uint64
+	ReceiverFreed    uint64
+	Repaired         uint64
+	Errors           uint64
 }

@@ -3,43 +3,34 @@
 // the other, which talk in control ordered sets.
 package llr
 
-// Counters are the 22 standard counters, then three of our own.
+// Counters has the fields of link.LLRCounters, which documents them.
 type Counters struct {
-	TxInit     uint64 `json:"tx_init_ctl_os"`
-	TxInitEcho uint64 `json:"tx_init_echo_ctl_os"`
-	TxAck      uint64 `json:"tx_ack_ctl_os"`
-	TxNack     uint64 `json:"tx_nack_ctl_os"`
-	RxInit     uint64 `json:"rx_init_ctl_os"`
-	RxInitEcho uint64 `json:"rx_init_echo_ctl_os"`
-	RxAck      uint64 `json:"rx_ack_ctl_os"`
-	RxNack     uint64 `json:"rx_nack_ctl_os"`
+	TxInit     uint64
+	TxInitEcho uint64
+	TxAck      uint64
+	TxNack     uint64
+	RxInit     uint64
+	RxInitEcho uint64
+	RxAck      uint64
+	RxNack     uint64
 
-	// First transmissions of eligible frames, by FCS.
-	TxOK       uint64 `json:"tx_ok"`
-	TxPoisoned uint64 `json:"tx_poisoned"`
-	// Frames thrown away because the sender was in INIT or FLUSH.
-	TxDiscard uint64 `json:"tx_discard"`
-	// Replays, not frames. One that a NACK cuts short counts too.
-	TxReplay uint64 `json:"tx_replay"`
+	TxOK       uint64
+	TxPoisoned uint64
+	TxDiscard  uint64
+	TxReplay   uint64
 
-	// Eligible frames received, by FCS.
-	RxOK       uint64 `json:"rx_ok"`
-	RxPoisoned uint64 `json:"rx_poisoned"`
-	RxBad      uint64 `json:"rx_bad"`
-	// The same frames, by sequence number.
-	RxExpectedGood     uint64 `json:"rx_expected_seq_good"`
-	RxExpectedPoisoned uint64 `json:"rx_expected_seq_poisoned"`
-	RxExpectedBad      uint64 `json:"rx_expected_seq_bad"`
-	RxMissing          uint64 `json:"rx_missing_seq"`
-	RxDuplicate        uint64 `json:"rx_duplicate_seq"`
-	// ACKs and NACKs of frames that were not outstanding.
-	RxSeqError uint64 `json:"rx_ack_nack_seq_error"`
-	// Times that the sequence numbers stepped back.
-	RxReplay uint64 `json:"rx_replay"`
+	RxOK               uint64
+	RxPoisoned         uint64
+	RxBad              uint64
+	RxExpectedGood     uint64
+	RxExpectedPoisoned uint64
+	RxExpectedBad      uint64
+	RxMissing          uint64
+	RxDuplicate        uint64
+	RxSeqError         uint64
+	RxReplay           uint64
 
-	// Frames sent again.
-	TxReplayedFrames uint64 `json:"tx_replayed_frames"`
-	// Times that the sender gave up, and the unacknowledged frames it then held.
-	TxFlushes       uint64 `json:"tx_flushes"`
-	TxFlushedFrames uint64 `json:"tx_flushed_frames"`
+	TxReplayedFrames uint64
+	TxFlushes        uint64
+	TxFlushedFrames  uint64
 }

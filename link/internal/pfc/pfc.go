@@ -33,15 +33,13 @@ func (t *Terms) duration(quanta uint16) clock.Duration {
 
 func lowest(set uint8) int { return bits.TrailingZeros8(set) % Priorities }
 
-// Counters are indexed by priority. PAUSE counts as priority 0.
+// Counters has the fields of link.PFCCounters, which documents them.
 type Counters struct {
-	// Frames that named the priority, with a time (XOFF) or with zero (XON).
-	TxXoff [Priorities]uint64 `json:"tx_xoff"`
-	TxXon  [Priorities]uint64 `json:"tx_xon"`
-	RxXoff [Priorities]uint64 `json:"rx_xoff"`
-	RxXon  [Priorities]uint64 `json:"rx_xon"`
-	// Storms that the watchdog found and saw end, and the frames it dropped.
-	StormsDetected uint64 `json:"storms_detected"`
-	StormsRestored uint64 `json:"storms_restored"`
-	StormDrops     uint64 `json:"storm_drops"`
+	TxXoff         [Priorities]uint64
+	TxXon          [Priorities]uint64
+	RxXoff         [Priorities]uint64
+	RxXon          [Priorities]uint64
+	StormsDetected uint64
+	StormsRestored uint64
+	StormDrops     uint64
 }

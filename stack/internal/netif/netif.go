@@ -27,14 +27,11 @@ type Config struct {
 	Kick func()
 }
 
-// Counters count the frames that reached no protocol, by reason.
+// Counters has the fields of stack.IPCounters, which documents them.
 type Counters struct {
-	// Foreign counts frames for another address, VLAN, EtherType or port.
-	Foreign uint64 `json:"foreign"`
-	// Malformed counts frames with a bad IP, UDP, ICMP, ARP or neighbour discovery header, and fragments.
-	Malformed uint64 `json:"malformed"`
-	// RepliesDropped counts replies that found the short queue for them full.
-	RepliesDropped uint64 `json:"replies_dropped"`
+	Foreign        uint64
+	Malformed      uint64
+	RepliesDropped uint64
 }
 
 // Interface implements link.Client below and transport.Net above.

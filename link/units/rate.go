@@ -1,4 +1,4 @@
-package clock
+package units
 
 import (
 	"fmt"
@@ -53,6 +53,7 @@ var rateUnits = []struct {
 	rate   Rate
 }{{"T", Tbps}, {"G", Gbps}, {"M", Mbps}, {"K", Kbps}}
 
+// String gives the rate in its largest unit, as in "2.5G".
 func (r Rate) String() string {
 	for _, u := range rateUnits {
 		if r >= u.rate {

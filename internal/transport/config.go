@@ -1,0 +1,19 @@
+package transport
+
+// Config is implemented by each transport's public Config type, which embeds a
+// Seal for that. So the type exports no method, and no other module can make one.
+type Config interface{ kind(Config) Kind }
+
+// KindOf describes the transport that cfg selects.
+func KindOf(cfg Config) Kind { return cfg.kind(cfg) }
+
+// A Describer is an empty type that knows the Kind of one transport's Config.
+type Describer interface{ Describe(Config) Kind }
+
+// Seal makes a Config of the struct that embeds it, under an unexported name.
+type Seal[D Describer] struct{}
+
+func (Seal[D]) kind(cfg Config) Kind {
+	var describer D
+	return describer.Describe(cfg)
+}
