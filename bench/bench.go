@@ -1,17 +1,31 @@
-// Package bench is the command `taprdma bench`: perftest's tests of the verbs and
-// nccl-tests' of the collectives, on any fabric. docs/bench.md is its manual.
+// Package bench holds three commands of taprdma, and exports nothing:
+//
+//   - `taprdma bench` runs perftest's tests of the verbs and nccl-tests' of the collectives (docs/bench.md).
+//   - `taprdma sim` runs a traffic matrix or random flows (docs/sim.md).
+//   - `taprdma experiment` compares lossless and lossy fabrics, and charts the results (docs/experiments.md).
+//
+// A program that wants their results runs the command with --json.
 package bench
 
 import (
 	"github.com/taprdma/taprdma/bench/internal/nccl"
 	"github.com/taprdma/taprdma/bench/internal/perftest"
+	"github.com/taprdma/taprdma/internal/cli"
 )
 
-// Command is the grammar of `taprdma bench`, for the kong parser. Each test is
-// a subcommand whose Run method takes a context.Context.
-type Command struct{ tests }
+type commands struct {
+	Bench      benchCommand      `cmd:"" help:"Measure bandwidth, latency or a collective."`
+	Sim        simCommand        `cmd:"" help:"Run a traffic matrix or random flows, and report their completion times."`
+	Experiment experimentCommand `cmd:"" help:"Run an experiment on lossless and lossy fabrics, and chart it."`
+}
 
-type tests struct {
+func init() {
+	cli.AddPlugin(func() any { return &commands{Bench: newBenchCommand()} })
+}
+
+// benchCommand is the grammar of `taprdma bench`. Each test is a subcommand
+// whose Run method takes a context.Context.
+type benchCommand struct {
 	WriteBW   bandwidthCommand `cmd:"" name:"write_bw" help:"Bandwidth of WRITE."`
 	SendBW    bandwidthCommand `cmd:"" name:"send_bw" help:"Bandwidth of SEND."`
 	ReadBW    bandwidthCommand `cmd:"" name:"read_bw" help:"Bandwidth of READ."`
@@ -30,9 +44,9 @@ type tests struct {
 	SendRecv      collectiveCommand `cmd:"" name:"sendrecv" help:"The same of a SendRecv round the ring."`
 }
 
-// NewCommand returns the grammar, ready to parse into.
-func NewCommand() Command {
-	var c Command
+// newBenchCommand returns the grammar, ready to parse into.
+func newBenchCommand() benchCommand {
+	var c benchCommand
 	c.WriteBW.test = perftest.WriteBW
 	c.SendBW.test = perftest.SendBW
 	c.ReadBW.test = perftest.ReadBW
@@ -52,7 +66,7 @@ func NewCommand() Command {
 }
 
 // Help follows the summary in --help.
-func (Command) Help() string {
+func (benchCommand) Help() string {
 	return `Each test builds a fabric, runs on it, and checks the data. Examples:
 
   taprdma bench write_bw -s 1M --report_gbits

@@ -14,10 +14,8 @@ import (
 	"github.com/taprdma/taprdma/internal/cli"
 )
 
-// ExperimentCommand is the grammar of `taprdma experiment`, for the kong parser. docs/experiments.md is its manual.
-type ExperimentCommand struct{ experimentFlags }
-
-type experimentFlags struct {
+// experimentCommand is the grammar of `taprdma experiment`, for the kong parser. docs/experiments.md is its manual.
+type experimentCommand struct {
 	Names []string `arg:"" name:"name" help:"One or more of the experiments above, or all."`
 
 	Report string `group:"Output" placeholder:"FILE.html" help:"Write one self-contained page with the set-up, the charts, the tables and the command to run them again."`
@@ -30,7 +28,7 @@ type experimentFlags struct {
 }
 
 // Help follows the summary in --help.
-func (*ExperimentCommand) Help() string {
+func (*experimentCommand) Help() string {
 	var help strings.Builder
 	help.WriteString("Each runs real queue pairs in virtual time, and prints its tables. All of them take a few minutes.\n\n")
 	for _, e := range experiment.All() {
@@ -44,7 +42,7 @@ Examples:
 }
 
 // Run runs the experiments in turn. If one fails, the report has those before it.
-func (c *ExperimentCommand) Run(ctx context.Context) error {
+func (c *experimentCommand) Run(ctx context.Context) error {
 	options := experiment.Options{Seed: c.Seed, Topology: c.Topology, Flows: int(c.Flows)}
 	chosen, err := experiment.Choose(c.Names, options)
 	if err == nil {
@@ -66,7 +64,7 @@ func (c *ExperimentCommand) Run(ctx context.Context) error {
 	return errors.Join(err, c.writeReport(results))
 }
 
-func (c *experimentFlags) emit(r experiment.Result) error {
+func (c *experimentCommand) emit(r experiment.Result) error {
 	show := r.Print
 	if c.JSON {
 		show = r.PrintJSON
@@ -77,7 +75,7 @@ func (c *experimentFlags) emit(r experiment.Result) error {
 	return r.WriteCharts(c.Charts)
 }
 
-func (c *experimentFlags) writeReport(results []experiment.Result) error {
+func (c *experimentCommand) writeReport(results []experiment.Result) error {
 	if c.Report == "" || len(results) == 0 {
 		return nil
 	}
@@ -89,7 +87,7 @@ func (c *experimentFlags) writeReport(results []experiment.Result) error {
 }
 
 // checkOutputs finds out before the run whether its results can be kept.
-func (c *experimentFlags) checkOutputs() error {
+func (c *experimentCommand) checkOutputs() error {
 	if c.Charts != "" {
 		if err := checkFolder(c.Charts); err != nil {
 			return fmt.Errorf("cannot write the charts: %w", err)

@@ -29,10 +29,8 @@ const (
 
 func fatTreeHosts(k int) int { return k * k * k / 4 }
 
-// SimCommand is the grammar of `taprdma sim`, for the kong parser. docs/sim.md is its manual.
-type SimCommand struct{ simFlags }
-
-type simFlags struct {
+// simCommand is the grammar of `taprdma sim`, for the kong parser. docs/sim.md is its manual.
+type simCommand struct {
 	Traffic   string `group:"Workload" placeholder:"FILE" help:"An htsim connection matrix."`
 	StartUnit string `group:"Workload" placeholder:"ps|ns|us|ms" help:"What its start times count. Default: us."`
 
@@ -47,7 +45,7 @@ type simFlags struct {
 }
 
 // Help follows the summary in --help.
-func (*SimCommand) Help() string {
+func (*simCommand) Help() string {
 	return `Each flow is an RDMA write on its own QP, and every byte is checked. Here --wire defaults to sim, ` +
 		`and --topology to the smallest fat tree that holds the hosts. Examples:
 
@@ -67,7 +65,7 @@ type simLine struct {
 }
 
 // Run runs the workload and prints what became of it, even if it failed part way.
-func (c *SimCommand) Run(ctx context.Context) error {
+func (c *simCommand) Run(ctx context.Context) error {
 	if err := c.check(); err != nil {
 		return err
 	}
@@ -109,7 +107,7 @@ func (c *SimCommand) Run(ctx context.Context) error {
 	return nil
 }
 
-func (c *simFlags) check() error {
+func (c *simCommand) check() error {
 	_, isUnit := workload.StartUnits[c.startUnit()]
 	switch {
 	case (c.Traffic == "") == (c.CDF == ""):
@@ -128,9 +126,9 @@ func (c *simFlags) check() error {
 	return nil
 }
 
-func (c *simFlags) startUnit() string { return cmp.Or(strings.ToLower(c.StartUnit), "us") }
+func (c *simCommand) startUnit() string { return cmp.Or(strings.ToLower(c.StartUnit), "us") }
 
-func (c *simFlags) fromMatrix() (work *workload.Workload, cfg fabric.Config, err error) {
+func (c *simCommand) fromMatrix() (work *workload.Workload, cfg fabric.Config, err error) {
 	file, err := lines.Read(c.Traffic)
 	if err == nil {
 		work, err = workload.ReadMatrix(file, c.startUnit())
@@ -152,7 +150,7 @@ func (c *simFlags) fromMatrix() (work *workload.Workload, cfg fabric.Config, err
 	return work, cfg, c.failLinks(&cfg, work.Failures)
 }
 
-func (c *simFlags) failLinks(cfg *fabric.Config, failures []workload.Failure) error {
+func (c *simCommand) failLinks(cfg *fabric.Config, failures []workload.Failure) error {
 	if len(failures) == 0 {
 		return nil
 	}
@@ -172,7 +170,7 @@ func (c *simFlags) failLinks(cfg *fabric.Config, failures []workload.Failure) er
 	return lines.Place{File: c.Traffic, Line: failures[first].Line}.Errorf("%w", errorWith(first))
 }
 
-func (c *simFlags) fromCDF() (work *workload.Workload, cfg fabric.Config, err error) {
+func (c *simCommand) fromCDF() (work *workload.Workload, cfg fabric.Config, err error) {
 	arrivals := workload.Poisson{
 		Load: c.Load, Duration: time.Duration(c.Duration), Flows: int(cmp.Or(c.Flows, defaultCDFFlows)), Seed: c.Seed,
 	}
@@ -204,7 +202,7 @@ func (c *simFlags) fromCDF() (work *workload.Workload, cfg fabric.Config, err er
 }
 
 // fabricFor sizes the fabric for so many hosts, where the flags leave that open, and returns each one's link.
-func (c *simFlags) fabricFor(hosts int) (fabric.Config, []fabric.Hop, error) {
+func (c *simCommand) fabricFor(hosts int) (fabric.Config, []fabric.Hop, error) {
 	switch strings.ToLower(strings.TrimSpace(c.Topology)) {
 	case "":
 		k := 2
@@ -223,7 +221,7 @@ func (c *simFlags) fabricFor(hosts int) (fabric.Config, []fabric.Hop, error) {
 	return cfg, links, err
 }
 
-func (c *simFlags) print(settings fabric.Settings, results *traffic.Results, summary traffic.Summary) (err error) {
+func (c *simCommand) print(settings fabric.Settings, results *traffic.Results, summary traffic.Summary) (err error) {
 	out := bufio.NewWriter(os.Stdout)
 	defer func() { err = cmp.Or(err, out.Flush()) }()
 	printer := report.Printer{Out: out, JSON: c.JSON, Links: []string{settings.Link}}

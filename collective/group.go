@@ -195,7 +195,7 @@ func (g *Group) Split(ctx context.Context, color, key int) (*Group, error) {
 		err = fmt.Errorf("Split: %w", err)
 	}
 	if err != nil || color < 0 {
-		listener.Close()
+		_ = listener.Close() // it cannot fail
 		return nil, err
 	}
 	var members []int

@@ -8,8 +8,8 @@ import (
 	"github.com/taprdma/taprdma/collective/internal/plan"
 )
 
-// SwitchStats says what became of the calls that [Switch] applies to.
-type SwitchStats struct {
+// SwitchCounters says what became of the calls that [Switch] applies to.
+type SwitchCounters struct {
 	// InSwitches counts those that the switches did, and OnHosts those that fell back, wholly or in part.
 	InSwitches, OnHosts uint64
 	// Why is the latest reason to fall back, or nil if there has been none.
@@ -18,7 +18,7 @@ type SwitchStats struct {
 	Resent uint64
 }
 
-func (s SwitchStats) String() string {
+func (s SwitchCounters) String() string {
 	text := fmt.Sprintf("the switches did %d of %d calls", s.InSwitches, s.InSwitches+s.OnHosts)
 	if s.Why != nil {
 		text += fmt.Sprintf("; the hosts took over because %v", s.Why)
@@ -26,8 +26,8 @@ func (s SwitchStats) String() string {
 	return text
 }
 
-// SwitchStats returns zeros unless the group's algorithm is [Switch]. Call it between calls.
-func (g *Group) SwitchStats() SwitchStats { return SwitchStats(g.mesh.TreeStats()) }
+// SwitchCounters returns zeros unless the group's algorithm is [Switch]. Call it between calls.
+func (g *Group) SwitchCounters() SwitchCounters { return SwitchCounters(g.mesh.TreeStats()) }
 
 // runOffloadable is run for a call that the switches can do. write is given the part that is left to the hosts.
 // The rank adds in, and gets the result in out. Either is nil if the rank has none.

@@ -40,7 +40,7 @@ func allInSwitches(p program) program {
 		if err := p(ctx, h, g); err != nil {
 			return err
 		}
-		if stats := g.SwitchStats(); stats.InSwitches == 0 || stats.OnHosts != 0 || stats.Why != nil {
+		if stats := g.SwitchCounters(); stats.InSwitches == 0 || stats.OnHosts != 0 || stats.Why != nil {
 			return fmt.Errorf("got: %v", stats)
 		}
 		return nil
@@ -48,7 +48,7 @@ func allInSwitches(p program) program {
 }
 
 func fellBack(g *collective.Group, why string) error {
-	if stats := g.SwitchStats(); stats.OnHosts == 0 || !strings.Contains(fmt.Sprint(stats.Why), why) {
+	if stats := g.SwitchCounters(); stats.OnHosts == 0 || !strings.Contains(fmt.Sprint(stats.Why), why) {
 		return fmt.Errorf("got %+v, want a fallback because %s", stats, why)
 	}
 	return nil
@@ -75,7 +75,7 @@ func TestSwitchesAreExact(t *testing.T) {
 			}
 			var resent atomic.Uint64
 			fabrictest.Run(t, cfg, joined(patientSwitch, allInSwitches(func(ctx context.Context, h *fabric.Host, g *collective.Group) error {
-				defer func() { resent.Add(g.SwitchStats().Resent) }()
+				defer func() { resent.Add(g.SwitchCounters().Resent) }()
 				return errors.Join(trials(0, kinds, 67)(ctx, h, g), trials(0, bothWays, counts...)(ctx, h, g))
 			})))
 			if cfg.Wire == fabric.Sim && (resent.Load() > 0) != (cfg.Link.Faults.Loss > 0) {
@@ -152,7 +152,7 @@ func TestSlotsRunOutAndComeBack(t *testing.T) {
 		if err := errors.Join(work(ctx, h, second), fellBack(second, "out of slots"), allInSwitches(work)(ctx, h, first), first.Close(ctx)); err != nil {
 			return err
 		}
-		if err := errors.Join(work(ctx, h, second), work(ctx, h, second)); err != nil || second.SwitchStats().InSwitches > 0 {
+		if err := errors.Join(work(ctx, h, second), work(ctx, h, second)); err != nil || second.SwitchCounters().InSwitches > 0 {
 			return err
 		}
 		return errors.New("the freed slots were not used")
@@ -183,17 +183,17 @@ func TestATreeLinkFailsAtAnyMoment(t *testing.T) {
 	for turn, at := 0, start; at < start+100*time.Microsecond; turn, at = turn+1, at+step {
 		cfg, why := twoTiers(), "link of the tree failed"
 		cfg.Switch.ReduceSlots, cfg.Outages = 4, []fabric.Outage{{Links: "leaf1:spine0", At: at, Silent: turn%3 == 1}}
-		if cfg.Log = io.Discard; turn%3 == 1 {
+		if cfg.Warnings = io.Discard; turn%3 == 1 {
 			why = "silent"
 		} else if turn%3 == 2 {
 			cfg.Link = lossy
 		}
 		t.Run(fmt.Sprint(at), func(t *testing.T) {
 			fabrictest.Run(t, cfg, joined(bySwitch, func(ctx context.Context, h *fabric.Host, g *collective.Group) error {
-				if err := errors.Join(calls(ctx, h, g), trials(turn, bothWays, 1)(ctx, h, g), fellBack(g, why)); err != nil || g.SwitchStats().OnHosts == 1 {
+				if err := errors.Join(calls(ctx, h, g), trials(turn, bothWays, 1)(ctx, h, g), fellBack(g, why)); err != nil || g.SwitchCounters().OnHosts == 1 {
 					return err
 				}
-				return fmt.Errorf("no new tree took over: %+v", g.SwitchStats())
+				return fmt.Errorf("no new tree took over: %+v", g.SwitchCounters())
 			}))
 		})
 	}
@@ -215,7 +215,7 @@ func TestSwitchesWaitForASlowRank(t *testing.T) {
 func TestARequestThatIsLostDoesNotGiveUpTheSwitches(t *testing.T) {
 	t.Parallel()
 	cfg := twoTiers()
-	cfg.Log, cfg.Outages = io.Discard, []fabric.Outage{
+	cfg.Warnings, cfg.Outages = io.Discard, []fabric.Outage{
 		{Links: "leaf1:spine0", At: 5 * time.Millisecond}, {Links: "host0", At: 15 * time.Millisecond, For: 1500 * time.Millisecond, Silent: true},
 	}
 	fabrictest.Run(t, cfg, joined(bySwitch, func(ctx context.Context, h *fabric.Host, g *collective.Group) error {
@@ -224,7 +224,7 @@ func TestARequestThatIsLostDoesNotGiveUpTheSwitches(t *testing.T) {
 				return err
 			}
 		}
-		if stats := g.SwitchStats(); stats.InSwitches != 1 {
+		if stats := g.SwitchCounters(); stats.InSwitches != 1 {
 			return fmt.Errorf("got: %v", stats)
 		}
 		return fellBack(g, "silent")

@@ -104,7 +104,7 @@ const (
 	// Tree streams data up and down a binary tree.
 	Tree = Algorithm(plan.Tree)
 	// Switch has the fabric's switches do AllReduce, Reduce, Broadcast and Barrier. Where they
-	// cannot, and for the other collectives, it is Auto. [Group.SwitchStats] tells which it was.
+	// cannot, and for the other collectives, it is Auto. [Group.SwitchCounters] tells which it was.
 	Switch = Algorithm(plan.Switch)
 )
 

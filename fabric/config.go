@@ -75,14 +75,14 @@ type Config struct {
 	// Seed decides every random fault, and on Sim the whole run.
 	Seed uint64
 
-	// Pcap, if set, is a folder in which each port writes its frames to PORT.pcapng.
-	Pcap string
-	// Telemetry, if set, is a CSV file that gets the depth and counters of every busy queue once
+	// PcapDir, if set, is a folder in which each port writes its frames to PORT.pcapng.
+	PcapDir string
+	// TelemetryFile, if set, is a CSV file that gets the depth and counters of every busy queue once
 	// in each TelemetryEvery. That is by default 10 ms, or on Sim about the longest round trip.
-	Telemetry      string
+	TelemetryFile  string
 	TelemetryEvery time.Duration
-	// Log gets warnings, one line for each kind. Nil means standard error.
-	Log io.Writer `json:"-"`
+	// Warnings gets a line for each kind of warning. Nil means standard error.
+	Warnings io.Writer `json:"-"`
 }
 
 // A Wire is what a fabric's cables are made of.

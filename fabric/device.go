@@ -2,10 +2,10 @@ package fabric
 
 import "github.com/taprdma/taprdma/stack"
 
-// Device returns cfg's transport and link settings as those of one device, for
+// DeviceConfig returns cfg's transport and link settings as those of one device, for
 // a program that brings its own Wire and Addr. An MTU that cfg leaves zero
 // stays so, and follows that wire.
-func (cfg Config) Device() (stack.Config, error) {
+func (cfg Config) DeviceConfig() (stack.Config, error) {
 	p, err := newPlan(cfg, func(string) {})
 	if err != nil {
 		return stack.Config{}, err

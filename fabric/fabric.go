@@ -45,7 +45,7 @@ func Run(ctx context.Context, cfg Config, rank func(context.Context, *Host) erro
 		if _, err := cfg.Settings(); err != nil {
 			return err // before any word of falling back
 		}
-		cfg.Wire = cfg.Wire.Resolve(cfg.Log)
+		cfg.Wire = cfg.Wire.Resolve(cfg.Warnings)
 	}
 	if cfg.Wire == TAP {
 		return runProcesses(ctx, cfg, rank)
@@ -78,7 +78,7 @@ type Fabric struct {
 // Start builds a fabric and returns when its links are up. The context of its
 // Hosts' tasks ends with ctx. The caller must call Close.
 func Start(ctx context.Context, cfg Config) (*Fabric, error) {
-	p, err := newPlan(cfg, warnOnce(cfg.Log))
+	p, err := newPlan(cfg, warnOnce(cfg.Warnings))
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +142,7 @@ func (f *Fabric) powerUp(ctx context.Context, wires [][]link.Wire) (err error) {
 // prepare comes once before a run, in the process that starts it. It updates cfg for the others.
 func (p *plan) prepare(cfg *Config) error {
 	p.warnOfCycle(p.routes, "the routes")
-	return cmp.Or(p.prepareCaptures(&cfg.Pcap), p.prepareTelemetry(&cfg.Telemetry))
+	return cmp.Or(p.prepareCaptures(&cfg.PcapDir), p.prepareTelemetry(&cfg.TelemetryFile))
 }
 
 // A portAccess calls use with a port while its owner is held still.

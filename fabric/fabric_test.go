@@ -42,7 +42,7 @@ func TestEveryShapeCarriesExactData(t *testing.T) {
 			{Ranks: 3, MTU: 8192, Link: link.Config{Features: link.PFC | link.Plain}},
 			{Ranks: 3, Link: link.Config{Delay: -1, Rate: 10 * link.Gbps}},
 		} {
-			cfg.Wire, cfg.Log = wire, t.Output()
+			cfg.Wire, cfg.Warnings = wire, t.Output()
 			if err := fabric.Run(t.Context(), cfg, runIncast(100*kib+1)); err != nil {
 				t.Errorf("%+v: %v", cfg, err)
 			}
@@ -372,7 +372,7 @@ func TestBadConfigs(t *testing.T) {
 
 func TestAWarningComesOnce(t *testing.T) {
 	var log strings.Builder
-	cfg := fabric.Config{Wire: fabric.Sim, Ranks: 4, Log: &log, Link: link.Config{Features: link.PFC, Headroom: 5000}}
+	cfg := fabric.Config{Wire: fabric.Sim, Ranks: 4, Warnings: &log, Link: link.Config{Features: link.PFC, Headroom: 5000}}
 	fabrictest.New(t, cfg)
 	if got := log.String(); strings.Count(got, "\n") != 1 || !strings.Contains(got, "headroom is too small") {
 		t.Errorf("got %q", got)

@@ -54,7 +54,7 @@ func joinJob(ctx context.Context, cfg Config, rank func(context.Context, *Host) 
 		if err != nil {
 			return err
 		}
-		rendezvous, err := launch.Listen(m.Job, encoded, warnOnce(cfg.Log))
+		rendezvous, err := launch.Listen(m.Job, encoded, warnOnce(cfg.Warnings))
 		if err != nil {
 			return err
 		}
@@ -85,7 +85,7 @@ func (m *member) fit(cfg *Config) error {
 		return fmt.Errorf("%d ranks are asked for, but %s has started %d (%s)", cfg.Ranks, m.Launcher, m.Size, hint)
 	case shape != "" && shape != "star" && (shape != "pair" || m.Size != 2), cfg.Switch != SwitchConfig{}:
 		return fmt.Errorf("under %s the network is the machines' own, so it takes no topology or switch settings (%s)", m.Launcher, hint)
-	case len(cfg.Outages)+len(cfg.FailedLinks) > 0, cfg.Detect != 0, cfg.Telemetry != "", cfg.IPv6:
+	case len(cfg.Outages)+len(cfg.FailedLinks) > 0, cfg.Detect != 0, cfg.TelemetryFile != "", cfg.IPv6:
 		return fmt.Errorf("under %s the network is the machines' own, with no planned faults, telemetry or IPv6 (%s)", m.Launcher, hint)
 	case !isCable && m.net.Kind != uplink.Bridge && slices.Contains([]string{"ttpoe", "sue"}, strings.ToLower(cfg.Transport)):
 		return fmt.Errorf("%s has no IP header, so it needs %s=bridge, or vxlan between 2 ranks", cfg.Transport, jobenv.NetEnv)
@@ -208,8 +208,8 @@ func (m *member) makePlan(cfg Config, pathMTU int, warn func(string)) (err error
 	if payload > room {
 		return fmt.Errorf("the path MTU by %s is %d, and an mtu of %d needs %d", m.net.Kind, pathMTU, payload, payload+pathMTU-room)
 	}
-	if cfg.MTU = payload; cfg.Pcap != "" {
-		if err := os.MkdirAll(cfg.Pcap, 0o777); err != nil {
+	if cfg.MTU = payload; cfg.PcapDir != "" {
+		if err := os.MkdirAll(cfg.PcapDir, 0o777); err != nil {
 			return fmt.Errorf("cannot write a capture: %w", err)
 		}
 	}

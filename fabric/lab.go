@@ -17,7 +17,7 @@ func Up(ctx context.Context, cfg Config, name string, ready func()) error {
 	if err != nil {
 		return err
 	}
-	switch err := launch.Up(ctx, name, job, launch.Output{Stderr: orStderr(cfg.Log), Warn: warn}, ready); {
+	switch err := launch.Up(ctx, name, job, launch.Output{Stderr: orStderr(cfg.Warnings), Warn: warn}, ready); {
 	case errors.Is(err, labctl.ErrChoice):
 		return fmt.Errorf("%w: %w", ErrConfig, err)
 	case ctx.Err() != nil:

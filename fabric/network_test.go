@@ -40,7 +40,7 @@ func TestRoutedFabricsCarryExactData(t *testing.T) {
 			{Topology: "fattree:4", Switch: fabric.SwitchConfig{Balance: "adaptive", SharedBuffer: mib}},
 			{Topology: "leafspine:3,2,1", Link: link.Config{Features: link.PFC | link.Plain}, Switch: fabric.SwitchConfig{Balance: "spray"}},
 		} {
-			cfg.Wire, cfg.Log = wire, t.Output()
+			cfg.Wire, cfg.Warnings = wire, t.Output()
 			if err := fabric.Run(t.Context(), cfg, runIncast(100*kib+1)); err != nil {
 				t.Errorf("%+v: %v", cfg, err)
 			}
@@ -113,7 +113,7 @@ func TestAnIncastIsMarkedAndTrimmedOnlyAsAsked(t *testing.T) {
 		}
 		got, trim := f.Totals(), s.Trim == fabric.TrimOn
 		// At the last hop, trimmed packets pass the data that waits.
-		if q := portOf(f.Telemetry(), "leaf0", "host0").Queues; trim && (q[1].Class != 4 || q[1].Frames < q[0].Trims || q[1].PeakBytes > q[0].PeakBytes/50) {
+		if q := portOf(f.Telemetry(), "leaf0", "host0").Queues; trim && (q[1].Class != 4 || q[1].TxFrames < q[0].Trims || q[1].PeakBytes > q[0].PeakBytes/50) {
 			t.Errorf("the queues are %+v", q)
 		}
 		if (got.Trims > 0) != trim || (got.BufferDrops > 0) == trim || (got.ECNMarks > 0) == s.ECN.Off {
@@ -211,7 +211,7 @@ func TestWarningsNameTheirSwitches(t *testing.T) {
 		"": {Topology: ring, Link: link.Config{Features: link.None}},
 	} {
 		var log strings.Builder
-		cfg.Wire, cfg.Log = fabric.Sim, &log
+		cfg.Wire, cfg.Warnings = fabric.Sim, &log
 		if fabrictest.New(t, cfg); !strings.Contains(log.String(), want) || want == "" && log.Len() > 0 {
 			t.Errorf("got %q, want %q", log.String(), want)
 		}
@@ -235,9 +235,9 @@ links: [a:s, {between: s:t, rate: 1G, delay: 0}, b:t]`)
 	}
 }
 
-func TestTheTelemetryFileAddsUpAndSkipsIdleTime(t *testing.T) {
+func TestTheTelemetryFileAddsUpAndSkipsIdleTimeout(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "queues.csv")
-	f := fabrictest.New(t, fabric.Config{Wire: fabric.Sim, Ranks: 3, CC: "none", Telemetry: path, TelemetryEvery: 10 * time.Microsecond})
+	f := fabrictest.New(t, fabric.Config{Wire: fabric.Sim, Ranks: 3, CC: "none", TelemetryFile: path, TelemetryEvery: 10 * time.Microsecond})
 	_ = f.Hosts[0].Sleep(t.Context(), time.Hour) // which would take for ever if it were sampled
 	if err := errors.Join(f.Run(t.Context(), runIncast(mib)), f.Close()); err != nil {
 		t.Fatal(err)
@@ -259,7 +259,7 @@ func TestTheTelemetryFileAddsUpAndSkipsIdleTime(t *testing.T) {
 	}
 	// 2 MiB take 173 µs.
 	q := portOf(f.Telemetry(), "switch0", "host0").Queues[0]
-	if busy < 17 || busy > 20 || frames != int(q.Frames) || marks != int(f.Totals().ECNMarks) || deepest > q.PeakBytes || deepest < q.PeakBytes*9/10 {
+	if busy < 17 || busy > 20 || frames != int(q.TxFrames) || marks != int(f.Totals().ECNMarks) || deepest > q.PeakBytes || deepest < q.PeakBytes*9/10 {
 		t.Errorf("%d rows with %d frames, %d marks and a depth of %d; the queue has %+v", busy, frames, marks, deepest, q)
 	}
 }

@@ -31,7 +31,7 @@ type operator struct {
 	faults     map[int]*linkFaults
 	controller *controller.Controller
 	trees      *aggregation.Manager // nil unless this process has switches that reduce
-	recorder   *recorder            // nil without Config.Telemetry
+	recorder   *recorder            // nil without Config.TelemetryFile
 	stopped    bool
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/taprdma/taprdma/link"
 )
 
-// captures are the files that the ports of this process write for Config.Pcap.
+// captures are the files that the ports of this process write for Config.PcapDir.
 type captures struct {
 	writers map[topology.End]*capture.Writer
 	err     error // of the first that could not be opened
@@ -27,18 +27,18 @@ func (p *plan) prepareCaptures(dir *string) (err error) {
 	if *dir == "" {
 		return nil
 	}
-	if p.Pcap, err = filepath.Abs(*dir); err == nil {
+	if p.PcapDir, err = filepath.Abs(*dir); err == nil {
 		err = p.createEmptyCaptures()
 	}
 	if err != nil {
 		return fmt.Errorf("%w: cannot write captures to %s: %w", ErrConfig, *dir, err)
 	}
-	*dir = p.Pcap
+	*dir = p.PcapDir
 	return nil
 }
 
 func (p *plan) createEmptyCaptures() error {
-	if err := os.MkdirAll(p.Pcap, 0o777); err != nil {
+	if err := os.MkdirAll(p.PcapDir, 0o777); err != nil {
 		return err
 	}
 	// All stay open together, as they will in a run, so that a lack of descriptors shows too.
@@ -62,7 +62,7 @@ func (p *plan) openCapture(end topology.End) *capture.Writer {
 	if p.Wire == Sim {
 		flushing = capture.Buffered
 	}
-	w, err := capture.Create(filepath.Join(p.Pcap, name+".pcapng"), name, flushing)
+	w, err := capture.Create(filepath.Join(p.PcapDir, name+".pcapng"), name, flushing)
 	if err != nil {
 		p.captures.err = cmp.Or(p.captures.err, err)
 		return nil
@@ -76,7 +76,7 @@ func (p *plan) openCapture(end topology.End) *capture.Writer {
 
 // captureHook opens a port's file, and returns the link.Config.Capture that fills it.
 func (p *plan) captureHook(end topology.End) func(link.Time, link.Direction, []byte) {
-	if p.Pcap == "" {
+	if p.PcapDir == "" {
 		return nil
 	}
 	warn := func(err error) { p.log.Warn("a capture is incomplete", "cause", err) }

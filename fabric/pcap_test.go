@@ -78,7 +78,7 @@ func TestPcapHoldsEveryPortsFrames(t *testing.T) {
 		if wire == fabric.Sim {
 			start = time.Unix(0, 0)
 		}
-		err := fabric.Run(t.Context(), fabric.Config{Wire: wire, Ranks: 3, Pcap: dir}, func(ctx context.Context, h *fabric.Host) error {
+		err := fabric.Run(t.Context(), fabric.Config{Wire: wire, Ranks: 3, PcapDir: dir}, func(ctx context.Context, h *fabric.Host) error {
 			if err := runIncast(40*kib)(ctx, h); err != nil {
 				return err
 			}
@@ -93,11 +93,11 @@ func TestPcapHoldsEveryPortsFrames(t *testing.T) {
 
 func TestPcapOfOneSeedIsTheSameBytes(t *testing.T) {
 	run := func(seed uint64) (all []byte) {
-		cfg := fabric.Config{Wire: fabric.Sim, Ranks: 3, Seed: seed, Pcap: t.TempDir()}
+		cfg := fabric.Config{Wire: fabric.Sim, Ranks: 3, Seed: seed, PcapDir: t.TempDir()}
 		cfg.Link.Faults = link.Faults{Loss: 0.02, Drop: 0.02}
 		fabrictest.Run(t, cfg, runIncast(128*kib))
 		for _, port := range starPorts {
-			all = append(all, readCapture(t, cfg.Pcap, port)...)
+			all = append(all, readCapture(t, cfg.PcapDir, port)...)
 		}
 		return all
 	}
@@ -114,7 +114,7 @@ func TestPcapFolderIsCheckedFirst(t *testing.T) {
 	}
 	for _, wire := range []fabric.Wire{fabric.Mem, fabric.Sim, fabric.TAP} {
 		for _, unwritable := range []string{file, dir} {
-			err := fabric.Run(t.Context(), fabric.Config{Wire: wire, Pcap: unwritable}, func(context.Context, *fabric.Host) error {
+			err := fabric.Run(t.Context(), fabric.Config{Wire: wire, PcapDir: unwritable}, func(context.Context, *fabric.Host) error {
 				return errors.New("a rank ran")
 			})
 			if !errors.Is(err, fabric.ErrConfig) || !strings.Contains(err.Error(), unwritable) {
@@ -148,9 +148,9 @@ func TestTsharkReadsOurCaptures(t *testing.T) {
 	// Sections may follow one another in a file, and tshark is slow to start.
 	var file []byte
 	for _, features := range []link.Features{link.LLR | link.PFC, link.Pause} {
-		cfg := fabric.Config{Wire: fabric.Sim, Ranks: 3, Pcap: t.TempDir(), Link: link.Config{Features: features, Buffer: 64 * kib}}
+		cfg := fabric.Config{Wire: fabric.Sim, Ranks: 3, PcapDir: t.TempDir(), Link: link.Config{Features: features, Buffer: 64 * kib}}
 		fabrictest.Run(t, cfg, runIncast(512*kib))
-		file = append(file, readCapture(t, cfg.Pcap, "host1")...)
+		file = append(file, readCapture(t, cfg.PcapDir, "host1")...)
 	}
 	path := filepath.Join(t.TempDir(), "both.pcapng")
 	if err := os.WriteFile(path, file, 0o600); err != nil {

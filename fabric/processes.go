@@ -67,7 +67,7 @@ func newJob(cfg Config) (job launch.Job, warn func(string), err error) {
 	if cfg.Wire == "" || cfg.Wire == Auto {
 		cfg.Wire = TAP
 	}
-	warn = warnOnce(cfg.Log)
+	warn = warnOnce(cfg.Warnings)
 	p, err := newPlan(cfg, warn)
 	if err != nil {
 		return job, nil, err
@@ -95,7 +95,7 @@ func runProcesses(ctx context.Context, cfg Config, rank func(context.Context, *H
 	line, err := launch.Attach(ctx)
 	if err != nil {
 		if !errors.Is(err, context.Canceled) {
-			fmt.Fprintln(orStderr(cfg.Log), "taprdma:", err)
+			fmt.Fprintln(orStderr(cfg.Warnings), "taprdma:", err)
 		}
 		os.Exit(1)
 	}

@@ -17,7 +17,7 @@ import (
 
 const telemetryHeader = "time_us,switch,port,peer,class,bytes,mean_bytes,frames,tx_bytes,ecn_marks,trims,drops\n"
 
-// A recorder writes Config.Telemetry: at the end of each interval, a row for each queue that was in use
+// A recorder writes Config.TelemetryFile: at the end of each interval, a row for each queue that was in use
 // during it. It sleeps while the fabric is idle. Its operator's lock guards it.
 type recorder struct {
 	operator *operator
@@ -38,9 +38,9 @@ type queueID struct {
 func (p *plan) chooseTelemetry() error {
 	const realEvery = 10 * time.Millisecond
 	switch {
-	case p.Telemetry == "" && p.TelemetryEvery != 0:
+	case p.TelemetryFile == "" && p.TelemetryEvery != 0:
 		return errors.New("a telemetry interval has no effect without a telemetry file")
-	case p.Telemetry != "" && p.graph.Switches() == 0:
+	case p.TelemetryFile != "" && p.graph.Switches() == 0:
 		return errors.New("telemetry is of switches, and a pair has none")
 	case p.TelemetryEvery < 0:
 		return fmt.Errorf("the telemetry interval %v is negative", p.TelemetryEvery)
@@ -58,21 +58,21 @@ func (p *plan) prepareTelemetry(path *string) (err error) {
 	if *path == "" {
 		return nil
 	}
-	if p.Telemetry, err = filepath.Abs(*path); err == nil {
-		err = os.WriteFile(p.Telemetry, []byte(telemetryHeader), 0o666)
+	if p.TelemetryFile, err = filepath.Abs(*path); err == nil {
+		err = os.WriteFile(p.TelemetryFile, []byte(telemetryHeader), 0o666)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: cannot write telemetry: %w", ErrConfig, err)
 	}
-	*path = p.Telemetry
+	*path = p.TelemetryFile
 	return nil
 }
 
 func (p *plan) newRecorder(o *operator) *recorder {
-	if p.Telemetry == "" || len(o.switches) == 0 {
+	if p.TelemetryFile == "" || len(o.switches) == 0 {
 		return nil
 	}
-	file, err := os.OpenFile(p.Telemetry, os.O_WRONLY|os.O_APPEND, 0)
+	file, err := os.OpenFile(p.TelemetryFile, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		p.log.Warn("no telemetry is recorded", "cause", err)
 		return nil
@@ -136,8 +136,8 @@ func (r *recorder) record(now clock.Time) (busy bool) {
 		_ = r.rows.Write([]string{ // an error stays with rows
 			strconv.FormatFloat(now.Sub(0).Microseconds(), 'f', 3, 64), s.Name, port.Name, port.Peer, count(uint64(q.Class)),
 			strconv.Itoa(q.Bytes), strconv.FormatFloat((q.ByteMicros-before.ByteMicros)/span, 'f', 0, 64),
-			count(q.Frames - before.Frames), count(q.TxBytes - before.TxBytes),
-			count(q.Marks - before.Marks), count(q.Trims - before.Trims), count(q.Drops - before.Drops),
+			count(q.TxFrames - before.TxFrames), count(q.TxBytes - before.TxBytes),
+			count(q.ECNMarks - before.ECNMarks), count(q.Trims - before.Trims), count(q.Drops - before.Drops),
 		})
 	})
 	// On TAP a signal ends the switches, so nothing may wait in a buffer.

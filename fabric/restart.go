@@ -47,7 +47,7 @@ func (f *Fabric) RestartSwitch(name string) error {
 		return err
 	case g.IsHost(node):
 		return fmt.Errorf("%s is a host, not a switch", name)
-	case f.plan.Telemetry != "":
+	case f.plan.TelemetryFile != "":
 		return fmt.Errorf("%w: telemetry cannot follow a switch through a restart", errors.ErrUnsupported)
 	}
 	old := f.switches[node-g.Hosts]

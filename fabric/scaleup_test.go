@@ -63,7 +63,7 @@ func TestADrainRateHoldsAnIncastBack(t *testing.T) {
 
 func TestAFabricsPartitionIsOnTheWire(t *testing.T) {
 	folder := t.TempDir()
-	cfg := fabric.Config{Wire: fabric.Sim, Transport: "sue", Partition: 5, Pcap: folder}
+	cfg := fabric.Config{Wire: fabric.Sim, Transport: "sue", Partition: 5, PcapDir: folder}
 	if err := fabric.Run(t.Context(), cfg, runIncast(1)); err != nil {
 		t.Fatal(err)
 	}

@@ -80,7 +80,7 @@ func planSwitch(cfg Config, taps []string) (*plan, error) {
 		return nil, fmt.Errorf("%w: congestion isolation needs the hosts to have its class, so a switch on TAPs has none", ErrConfig)
 	}
 	cfg.Wire, cfg.Ranks, cfg.Topology = TAP, len(taps), "star"
-	p, err := newPlan(cfg, warnOnce(cfg.Log))
+	p, err := newPlan(cfg, warnOnce(cfg.Warnings))
 	if err != nil {
 		return nil, err
 	}
@@ -91,12 +91,12 @@ func planSwitch(cfg Config, taps []string) (*plan, error) {
 		}
 		p.graph.Nodes[i].Name = name
 	}
-	if cfg.Pcap != "" {
-		if err := os.MkdirAll(cfg.Pcap, 0o777); err != nil {
+	if cfg.PcapDir != "" {
+		if err := os.MkdirAll(cfg.PcapDir, 0o777); err != nil {
 			return nil, fmt.Errorf("%w: cannot write captures: %w", ErrConfig, err)
 		}
 	}
-	return p, p.prepareTelemetry(&cfg.Telemetry)
+	return p, p.prepareTelemetry(&cfg.TelemetryFile)
 }
 
 func openTAPs(names []string) (wires []link.Wire, err error) {

@@ -114,7 +114,7 @@ func TestAttachInOneFabricAfterAnother(t *testing.T) {
 	var log strings.Builder
 	for want, cfg := range map[string]fabric.Config{
 		"tap: 100 packets, switched false\n": {Link: link.Config{Faults: link.Faults{Loss: 0.02}}},
-		"tap: 800 packets, switched true\n":  {Ranks: 3, MTU: 1024, Log: &log, Link: link.Config{Features: link.PFC, Headroom: 64 * kib}},
+		"tap: 800 packets, switched true\n":  {Ranks: 3, MTU: 1024, Warnings: &log, Link: link.Config{Features: link.PFC, Headroom: 64 * kib}},
 	} {
 		if got, err := execute(t, cfg, through(`"$0"; exit`)); err != nil || !slices.Contains(got, want) {
 			t.Errorf("got %q, %v; want %q", got, err, want)

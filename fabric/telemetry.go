@@ -61,10 +61,10 @@ type QueueTelemetry struct {
 	PeakBytes int `json:"peak_bytes"`
 	// ByteMicros is the depth summed over time. Its growth over a span, divided by the span, is the mean depth.
 	ByteMicros float64 `json:"byte_us"`
-	// Frames and TxBytes count what has left, and Marks the frames that this queue marked.
-	Frames  uint64 `json:"frames"`
-	TxBytes uint64 `json:"tx_bytes"`
-	Marks   uint64 `json:"ecn_marks"`
+	// TxFrames and TxBytes count what has left, and ECNMarks the frames that this queue marked.
+	TxFrames uint64 `json:"frames"`
+	TxBytes  uint64 `json:"tx_bytes"`
+	ECNMarks uint64 `json:"ecn_marks"`
 	// Of the lossy frames that found it full, Trims went on without their payload and Drops did not.
 	Trims uint64 `json:"trims"`
 	Drops uint64 `json:"drops"`

@@ -68,7 +68,7 @@ func (c *cable) jitter() clock.Duration {
 func (c *cable) damages() bool { return c.ber > 0 || c.scripted }
 
 // judge decides the fate of n bytes, and counts it.
-func (p *Port) judge(kind Target, n int) verdict {
+func (p *Port) judge(kind FaultTarget, n int) verdict {
 	if !p.cable.active {
 		return verdict{}
 	}
@@ -85,7 +85,7 @@ func (p *Port) judge(kind Target, n int) verdict {
 	return v
 }
 
-func (c *cable) judge(kind Target, bits int) verdict {
+func (c *cable) judge(kind FaultTarget, bits int) verdict {
 	if do, hit := c.script.next(kind); hit {
 		return verdict{[...]fate{Lose: lost, Corrupt: damaged, Poison: poisoned}[do], bits / 2}
 	}

@@ -94,19 +94,19 @@ type Retry struct {
 	LinkLost time.Duration `json:"link_lost,omitzero"`
 	// OnInit and OnFlush say what becomes of new frames in those states
 	// (llr_init_behavior, llr_flush_behavior).
-	OnInit  Behavior `json:"on_init,omitzero"`
-	OnFlush Behavior `json:"on_flush,omitzero"`
+	OnInit  RetryBehavior `json:"on_init,omitzero"`
+	OnFlush RetryBehavior `json:"on_flush,omitzero"`
 	// StayFlushed keeps the sender in FLUSH until [Port.Restart] (the opposite of re_init_on_discard).
 	StayFlushed bool `json:"stay_flushed,omitzero"`
 }
 
-// Behavior is what becomes of eligible frames while LLR cannot protect them.
-type Behavior uint8
+// RetryBehavior is what becomes of eligible frames while LLR cannot protect them.
+type RetryBehavior uint8
 
 // The behaviors.
 const (
 	// Block leaves them with the client.
-	Block Behavior = iota
+	Block RetryBehavior = iota
 	// Discard pulls them and throws them away.
 	Discard
 	// BestEffort sends them as ineligible frames.

@@ -73,7 +73,7 @@ func (p *Port) addControl(now Time, b *carrier.Builder) {
 	p.reportAt = Never
 }
 
-func (p *Port) addCtlOS(now Time, b *carrier.Builder, kind Target, c pcs.CtlOS) {
+func (p *Port) addCtlOS(now Time, b *carrier.Builder, kind FaultTarget, c pcs.CtlOS) {
 	p.occupy(pcs.CtlOSLen)
 	fate := p.judge(kind, pcs.CtlOSLen).fate
 	if fate != lost {

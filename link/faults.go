@@ -66,21 +66,21 @@ func (p *Port) reviewFaults() {
 //
 //	port.Inject(link.Fault{Do: link.Lose, To: link.DataFrame, Nth: 5})
 type Fault struct {
-	Do Action
-	To Target
+	Do FaultAction
+	To FaultTarget
 	// Nth says which one from now is hit; 0 and 1 both mean the next. Replayed frames count.
 	Nth int
 	// Count is how many in a row are hit; 0 means 1.
 	Count int
 }
 
-// An Action is what a Fault does.
-type Action uint8
+// A FaultAction is what a Fault does.
+type FaultAction uint8
 
 // The actions.
 const (
 	// Lose makes it vanish.
-	Lose Action = iota
+	Lose FaultAction = iota
 	// Corrupt flips a bit in it.
 	Corrupt
 	// Poison sends a DataFrame with the FCS that says "known to be bad".
@@ -88,12 +88,12 @@ const (
 	Poison
 )
 
-// A Target is the kind of thing that a Fault hits.
-type Target uint8
+// A FaultTarget is the kind of thing that a Fault hits.
+type FaultTarget uint8
 
 // All but the last are things that the port sends.
 const (
-	DataFrame Target = iota // a frame of the client's
+	DataFrame FaultTarget = iota // a frame of the client's
 	LLRAck
 	LLRNack
 	LLRInit
@@ -128,7 +128,7 @@ func (p *Port) Inject(f Fault) error {
 type script []Fault
 
 // next counts one more of a kind, and says what is to be done to it.
-func (s *script) next(kind Target) (do Action, hit bool) {
+func (s *script) next(kind FaultTarget) (do FaultAction, hit bool) {
 	for i := len(*s) - 1; i >= 0; i-- {
 		switch f := &(*s)[i]; {
 		case f.To != kind:

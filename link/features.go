@@ -7,7 +7,7 @@ import (
 
 // Features is a set of link protocols. It reads and prints as "llr,cbfc".
 // The zero value means LLR|CBFC; None is the way to ask for nothing.
-type Features uint8
+type Features uint32
 
 // The features.
 const (

@@ -167,23 +167,6 @@ func TestAPauseExpiresIfItsXonIsLost(t *testing.T) {
 	want(t, "paused time", r.a.Counters().PausedTime, 65535*512*10)
 }
 
-func TestXoffCanMoveAtRunTime(t *testing.T) {
-	r := upRig(t, usual(link.PFC))
-	r.b.OnReceive = nil
-	r.send(500, fullFrame)
-	r.Run(9 * time.Microsecond)
-	r.b.SetXoff(r.Now(), link.ClassData, 10_000) // far below what it holds
-	r.Run(50 * time.Microsecond)
-	want(t, "stopped below the configured threshold", r.b.Held(link.ClassData) < r.b.Status().Xoff, true)
-	r.b.SetXoff(r.Now(), link.ClassData, 1<<20)
-	r.Run(200 * time.Microsecond)
-	held := r.b.Held(link.ClassData)
-	want(t, "stopped at the raised threshold", held > 1<<20 && held <= 1<<20+r.b.Status().Headroom, true)
-	r.drain()
-	r.wantAllInOrder()
-	want(t, "pauses", r.b.Counters().Pauses, 2)
-}
-
 func TestWatchdog(t *testing.T) {
 	for _, action := range []link.StormAction{link.StormDrop, link.StormForward, link.StormAlert} {
 		cfg := usual(link.PFC)

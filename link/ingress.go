@@ -39,7 +39,8 @@ func (p *Port) admit(now Time, frame []byte, class Class, paid bool, fcs carrier
 	p.ingress.total += n
 	p.ingress.held[class] += n
 	if p.pausable.Has(class) {
-		fits = fits && p.guard.Fits(p.pauseLevel(class))
+		_, held := p.pauseLevel(class)
+		fits = fits && p.guard.Fits(held)
 	}
 	switch {
 	case fcs == carrier.Poisoned:
@@ -90,17 +91,6 @@ func (p *Port) Release(now Time, t Ticket) {
 
 // Held returns the bytes of class c that the client has kept and not released.
 func (p *Port) Held(c Class) int { return p.ingress.held[c%NumClasses] }
-
-// SetXoff moves the XOFF threshold of class c, for a switch with a shared buffer.
-// XON keeps its distance below, and the headroom stays above. It has no effect
-// on a class that cannot be paused, and lasts until the link negotiates again.
-func (p *Port) SetXoff(now Time, c Class, bytes int) {
-	p.now = now
-	if p.pausable.Has(c) {
-		priority, held := p.pauseLevel(c)
-		p.guard.SetXoff(priority, min(max(bytes, 0), maxBytes), held)
-	}
-}
 
 func (p *Port) reviewPause(c Class) {
 	if p.pausable.Has(c) {

@@ -31,7 +31,7 @@ func (p *Port) launchPlain(now Time, pending ClassSet) {
 }
 
 // sendPlain sends a frame with no FCS, so one that is damaged is dropped here in the receiver's stead.
-func (p *Port) sendPlain(now Time, kind Target, frame []byte) {
+func (p *Port) sendPlain(now Time, kind FaultTarget, frame []byte) {
 	p.captureFrame(now, Sent, frame)
 	p.occupy(ether.LineBytes(len(frame)))
 	if p.judge(kind, ether.PreambleLen+len(frame)+ether.FCSLen).fate == intact {
@@ -119,7 +119,7 @@ func (p *Port) addNew(now Time, b *carrier.Builder, class uint8, frame []byte) {
 	addFrame(b, frame, class, preamble, verdict.fate == poisoned, verdict)
 }
 
-func kindOf(class uint8) Target {
+func kindOf(class uint8) FaultTarget {
 	if class == carrier.OwnClass {
 		return CCUpdate
 	}
@@ -127,7 +127,7 @@ func kindOf(class uint8) Target {
 }
 
 // sendFrame spends the line's time on a frame, and asks the cable what becomes of it.
-func (p *Port) sendFrame(now Time, kind Target, frame []byte) verdict {
+func (p *Port) sendFrame(now Time, kind FaultTarget, frame []byte) verdict {
 	p.captureFrame(now, Sent, frame)
 	p.occupy(ether.LineBytes(len(frame)))
 	return p.judge(kind, ether.PreambleLen+len(frame)+ether.FCSLen)

@@ -155,7 +155,7 @@ func TestFlushAndInitAgain(t *testing.T) {
 }
 
 func TestBehaviorsOutsideAdvance(t *testing.T) {
-	for behavior, wanted := range map[link.Behavior][3]int{link.Block: {5, 0, 0}, link.Discard: {0, 5, 0}, link.BestEffort: {0, 0, 5}} {
+	for behavior, wanted := range map[link.RetryBehavior][3]int{link.Block: {5, 0, 0}, link.Discard: {0, 5, 0}, link.BestEffort: {0, 0, 5}} {
 		check := func(state string, r *rig) {
 			t.Helper()
 			want(t, "state", r.a.Status().LLRSender, state)

@@ -16,7 +16,7 @@ import (
 )
 
 // A Client is the NIC or switch above a port. Deliver and Pull may call
-// Release, SetXoff, Classify, ClassOf, Lossless, MTU and Status on any port, and nothing else.
+// Release, Classify, ClassOf, Lossless, MTU and Status on any port, and nothing else.
 type Client interface {
 	// Pending returns the classes that have a frame waiting. It must be cheap.
 	Pending() ClassSet

@@ -37,8 +37,8 @@ func drawConfig(t *rapid.T, features link.Features) link.Config {
 
 func drawFault(t *rapid.T) link.Fault {
 	return link.Fault{
-		Do:    rapid.SampledFrom([]link.Action{link.Lose, link.Corrupt}).Draw(t, "do"),
-		To:    link.Target(rapid.IntRange(0, int(link.CCUpdate)).Draw(t, "to")),
+		Do:    rapid.SampledFrom([]link.FaultAction{link.Lose, link.Corrupt}).Draw(t, "do"),
+		To:    link.FaultTarget(rapid.IntRange(0, int(link.CCUpdate)).Draw(t, "to")),
 		Nth:   rapid.IntRange(1, 10).Draw(t, "nth"),
 		Count: rapid.IntRange(1, 8).Draw(t, "count"),
 	}

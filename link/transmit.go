@@ -171,7 +171,7 @@ func (p *Port) eligibleMayGo(n int) bool {
 }
 
 // llrBehavior returns what becomes of an eligible frame that LLR has no room for.
-func (p *Port) llrBehavior() Behavior {
+func (p *Port) llrBehavior() RetryBehavior {
 	switch p.llrTx.State() {
 	case llr.Init:
 		return p.set.retry.OnInit

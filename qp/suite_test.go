@@ -25,7 +25,7 @@ var transports = []struct {
 }{
 	{"uet", uet.Config{}},
 	{"uet in order", uet.Config{Ordering: uet.InOrder, Native: true, StandardHeaders: true, Job: 7}},
-	{"uet closing when idle", uet.Config{IdleTime: time.Microsecond}},
+	{"uet closing when idle", uet.Config{IdleTimeout: time.Microsecond}},
 	{"rocev2-gbn", rocev2.Config{GoBackN: true}},
 	{"rocev2-sack", rocev2.Config{}},
 	{"ttpoe", ttpoe.Config{}},

@@ -32,7 +32,7 @@ func dial(t *testing.T, r *stacktest.Rig, cfg rocev2.Config, private []byte, ans
 		}
 	})
 	t.Cleanup(func() {
-		listener.Close()
+		_ = listener.Close()
 		stacktest.Check(t, r.World.Run(context.Background()))
 	})
 	r.A.Config.Transport = cfg
@@ -69,8 +69,8 @@ func TestDialAndCloseOnABadLink(t *testing.T) {
 	for seed := range uint64(40) {
 		r := stacktest.New(t, stacktest.Options{Link: bad, Seed: seed, IPv6: seed%4 < 2})
 		reply, err := dial(t, r, rocev2.Config{GoBackN: seed%2 == 0}, []byte("hello\x00"), func(request *stack.Request) {
-			if accept(t, r, []byte("hi"))(request); string(request.Data()) != "hello\x00" {
-				t.Errorf("the call has %q", request.Data())
+			if accept(t, r, []byte("hi"))(request); string(request.PrivateData()) != "hello\x00" {
+				t.Errorf("the call has %q", request.PrivateData())
 			}
 		})
 		if err != nil || string(reply) != "hi" || r.A.QP.Peer() != r.B.QP.Addr() || r.B.QP.Peer() != r.A.QP.Addr() {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/taprdma/taprdma/internal/inet"
+	"github.com/taprdma/taprdma/internal/memory"
+	"github.com/taprdma/taprdma/internal/queue"
 	"github.com/taprdma/taprdma/internal/stacktest"
 	"github.com/taprdma/taprdma/memreg"
 	"github.com/taprdma/taprdma/qp"
@@ -90,9 +92,9 @@ func foreign(t testing.TB) *script {
 }
 
 func (s *script) frame(p header.Packet, ecn inet.ECN) []byte {
-	p.DestQP, p.PSN = s.B.QP.Addr().Number, p.PSN+startPSN
+	p.DestQP, p.PSN = queue.Number(s.B.QP.Addr().Number), p.PSN+startPSN
 	if p.Key == 0 {
-		p.Key = s.region.Remote().Key
+		p.Key = memory.RemoteKey(s.region.Remote().Key)
 	}
 	return frameOf(pathTo(s.Rig, s.B), p, ecn)
 }

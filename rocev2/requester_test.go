@@ -118,7 +118,7 @@ func TestRepliesThatFailARequest(t *testing.T) {
 }
 
 func TestSpanAndWindowBoundWhatIsSent(t *testing.T) {
-	for _, cfg := range []rocev2.Config{{Span: 3}, {Window: 3 * mtu}} {
+	for _, cfg := range []rocev2.Config{{PSNSpan: 3}, {Window: 3 * mtu}} {
 		cfg.AckTimeout = time.Second
 		s := newScript(t, cfg, 0)
 		s.post(1, qp.Write, 8*mtu)
@@ -147,7 +147,7 @@ func TestACNPHalvesTheRate(t *testing.T) {
 func TestBadConfigsAreRefused(t *testing.T) {
 	r := stacktest.New(t, stacktest.Options{})
 	for _, cfg := range []rocev2.Config{
-		{Window: -1}, {Span: -1}, {AckTimeout: -1}, {ShortAckTimeout: 1}, {DSCP: 64},
+		{Window: -1}, {PSNSpan: -1}, {AckTimeout: -1}, {ShortAckTimeout: 1}, {DSCP: 64},
 		{GoBackN: true, AckTimeout: 2, ShortAckTimeout: 1}, {DCQCN: rocev2.DCQCN{G: 2}}, {DCQCN: rocev2.DCQCN{MinRate: -1}},
 	} {
 		r.A.Config.Transport = &cfg

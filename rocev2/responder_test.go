@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/taprdma/taprdma/internal/inet"
+	"github.com/taprdma/taprdma/internal/memory"
+	"github.com/taprdma/taprdma/internal/queue"
 	"github.com/taprdma/taprdma/internal/stacktest"
 	"github.com/taprdma/taprdma/qp"
 	"github.com/taprdma/taprdma/rocev2"
@@ -64,7 +66,7 @@ func TestDuplicateReadReadsAgain(t *testing.T) {
 	key := s.region.Remote().Key
 	s.region.Deregister()
 	gone := at(rc(header.ReadRequest, 3, 0), 8, 5)
-	gone.Key = key
+	gone.Key = memory.RemoteKey(key)
 	s.say(gone)
 	s.hear("11@3/62")
 	s.say(rc(header.WriteOnly, 5, 0))
@@ -127,7 +129,7 @@ func TestWhatIsNotForTheQPIsDroppedInSilence(t *testing.T) {
 	}
 	stranger := pathTo(s.Rig, s.B)
 	stranger.Src = stranger.Src.Next().Next()
-	s.Inject(s.B, 0, frameOf(stranger, header.Packet{Opcode: 0x0a, DestQP: s.B.QP.Addr().Number, PSN: startPSN, AckReq: true}, 0))
+	s.Inject(s.B, 0, frameOf(stranger, header.Packet{Opcode: 0x0a, DestQP: queue.Number(s.B.QP.Addr().Number), PSN: startPSN, AckReq: true}, 0))
 	damaged := s.frame(rc(header.WriteOnly, 0, 4), inet.NotECT)
 	damaged[len(damaged)-5]++
 	s.Inject(s.B, time.Microsecond, damaged)

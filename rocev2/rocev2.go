@@ -34,9 +34,9 @@ type Config struct {
 	// product of the link's rate and the round trip, but at least 32 packets;
 	// with go-back-N eight times, but at least 1 MiB.
 	Window int
-	// Span, if set, is the most packets from the oldest unacknowledged one to the
+	// PSNSpan, if set, is the most packets from the oldest unacknowledged one to the
 	// newest, whichever of them have arrived: IRN's fixed window. Window then has no default.
-	Span int
+	PSNSpan int
 	// AckTimeout, if set, is how long an acknowledgement may take. Otherwise that
 	// follows the measured round trip, and doubles with each try.
 	AckTimeout time.Duration
@@ -85,7 +85,7 @@ func (describer) Describe(cfg transport.Config) transport.Kind {
 func configOf(cfg transport.Config) (Config, error) {
 	c := cfg.(interface{ self() Config }).self()
 	switch {
-	case c.Window < 0 || c.Span < 0 || c.AckTimeout < 0 || c.ShortAckTimeout < 0:
+	case c.Window < 0 || c.PSNSpan < 0 || c.AckTimeout < 0 || c.ShortAckTimeout < 0:
 		return c, fmt.Errorf("%w: rocev2.Config has a negative window, span or timeout", queue.ErrInvalid)
 	case c.ShortAckTimeout > c.AckTimeout:
 		return c, fmt.Errorf("%w: rocev2.Config.ShortAckTimeout needs an AckTimeout that is no shorter", queue.ErrInvalid)
@@ -102,7 +102,7 @@ func (c Config) self() Config { return c }
 
 func (c *Config) settings(line clock.Rate, timeout clock.Duration) flow.Settings {
 	return flow.Settings{
-		Window: c.Window, Span: c.Span, DSCP: inet.DSCP(c.DSCP), Timeout: timeout,
+		Window: c.Window, Span: c.PSNSpan, DSCP: inet.DSCP(c.DSCP), Timeout: timeout,
 		AckTimeout: clock.FromStd(c.AckTimeout), ShortAckTimeout: clock.FromStd(c.ShortAckTimeout),
 		DCQCN: c.DCQCN.params(line), CNPInterval: clock.FromStd(cmp.Or(c.DCQCN.CNPInterval, defaultCNPInterval)),
 	}

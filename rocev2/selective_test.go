@@ -82,7 +82,7 @@ func TestAReadIsOneRequest(t *testing.T) {
 }
 
 func TestAFixedWindowWaitsForItsHole(t *testing.T) {
-	s := newScript(t, rocev2.Config{Span: 4, AckTimeout: time.Second}, 3)
+	s := newScript(t, rocev2.Config{PSNSpan: 4, AckTimeout: time.Second}, 3)
 	s.post(1, qp.Write, 8*mtu)
 	s.hear("c6@0 c7@1 c7@2 c7@3")
 	// The start PSN is bit 62 of its word, so packets 1 to 3 are bit 63 and the next word's first two.

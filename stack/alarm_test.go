@@ -64,7 +64,7 @@ func TestOneTaskDialsAndAccepts(t *testing.T) {
 	}
 	wantAlarm(t, cq, 9)
 	call := listener.Poll(nil)
-	if call == nil || string(call.Data()) != "hi" || cq.Poll(make([]qp.Completion, 1)) != 0 {
+	if call == nil || string(call.PrivateData()) != "hi" || cq.Poll(make([]qp.Completion, 1)) != 0 {
 		t.Fatalf("want one ring for one call, got %v", call)
 	}
 	r.B.QP, err = call.Accept(r.B.Config, nil)
@@ -72,7 +72,7 @@ func TestOneTaskDialsAndAccepts(t *testing.T) {
 	r.B.Post(qp.SendRequest{Op: qp.Send})
 	r.A.Received(1, qp.Success)
 
-	listener.Close()
+	_ = listener.Close()
 	r.A.QP, err = r.A.StartDial(listener.Addr().String(), r.A.Config, nil, qp.RecvRequest{ID: 2})
 	stacktest.Check(t, err)
 	wantError(t, r.A.Received(2, qp.Flushed).Err, stack.ErrRefused, "")

@@ -40,7 +40,7 @@ func serve(t *testing.T, r *stacktest.Rig, answer func(*stack.Request)) (calls *
 		}
 	})
 	t.Cleanup(func() {
-		ln.Close()
+		_ = ln.Close()
 		stacktest.Check(t, r.World.Run(context.Background()))
 	})
 	return calls
@@ -52,8 +52,8 @@ func TestDialAcceptAndClose(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := stacktest.New(t, stacktest.Options{Link: badLink, Seed: seed})
 			calls := serve(t, r, func(req *stack.Request) {
-				if !bytes.Equal(req.Data(), question) || req.Peer().IP != r.A.Addr() {
-					t.Errorf("a call from %v with %x", req.Peer(), req.Data())
+				if !bytes.Equal(req.PrivateData(), question) || req.Peer().IP != r.A.Addr() {
+					t.Errorf("a call from %v with %x", req.Peer(), req.PrivateData())
 				}
 				var err error
 				r.B.QP, err = req.Accept(r.B.Config, answer, qp.RecvRequest{ID: 1}, qp.RecvRequest{ID: 2})
@@ -178,7 +178,7 @@ func TestListenerPorts(t *testing.T) {
 	stacktest.Check(t, err)
 	_, err = r.B.Listen(ln.Addr().Port())
 	wantError(t, err, qp.ErrInvalid, "in use")
-	r.World.Go("closer", ln.Close)
+	r.World.Go("closer", func() { _ = ln.Close() })
 	_, err = ln.Next(t.Context())
 	wantError(t, err, qp.ErrClosed, "the listener is closed")
 	_, err = r.B.Listen(ln.Addr().Port())

@@ -17,7 +17,7 @@ import (
 // The largest value is how a program says "no limit", and no sum may overflow with it.
 func TestTheLargestSettingsWork(t *testing.T) {
 	for _, transport := range []qp.Transport{
-		uet.Config{Window: math.MaxInt, IdleTime: math.MaxInt64}, uet.Config{Window: math.MaxInt, Congestion: uet.FixedWindow},
+		uet.Config{Window: math.MaxInt, IdleTimeout: math.MaxInt64}, uet.Config{Window: math.MaxInt, Congestion: uet.FixedWindow},
 		uet.Config{Window: math.MaxInt, Congestion: uet.RCCC}, rocev2.Config{Window: math.MaxInt}, rocev2.Config{Window: math.MaxInt, GoBackN: true},
 		ttpoe.Config{Window: math.MaxInt, Drain: math.MaxInt64, Buffer: math.MaxInt}, sue.Config{Window: math.MaxInt},
 	} {

@@ -59,11 +59,12 @@ func (l *Listener) Next(ctx context.Context) (*Request, error) {
 }
 
 // Close frees the port, and makes Next fail with [qp.ErrClosed]. Calls that
-// Next has already returned, and their QPs, are not affected.
-func (l *Listener) Close() {
+// Next has already returned, and their QPs, are not affected. The error is nil.
+func (l *Listener) Close() error {
 	l.device.engine.Do(func(clock.Time) {
 		l.inner.Close(queue.Errorf(qp.ErrClosed, "the listener is closed"))
 	})
+	return nil
 }
 
 // Request is a call that waits for an answer.
@@ -78,8 +79,8 @@ func (r *Request) Peer() qp.Addr {
 	return qp.Addr{Transport: e.Transport, IP: e.IP, Number: qp.Number(e.Number), StartPSN: e.StartPSN, MTU: e.MTU, Extensions: e.Extensions}
 }
 
-// Data returns the caller's private data.
-func (r *Request) Data() []byte { return r.inner.Data }
+// PrivateData returns what the caller passed to Dial.
+func (r *Request) PrivateData() []byte { return r.inner.Data }
 
 // Accept connects a new QP to the caller and hands it private. The receives are
 // posted before the caller can send. It does not block, and the QP takes sends

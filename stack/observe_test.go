@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/taprdma/taprdma/internal/monitor"
+	"github.com/taprdma/taprdma/internal/queue"
 	"github.com/taprdma/taprdma/internal/sim"
 	"github.com/taprdma/taprdma/internal/stacktest"
 	"github.com/taprdma/taprdma/link"
@@ -93,7 +94,8 @@ func TestADeviceCountsWhatItsQPsHave(t *testing.T) {
 				t.Errorf("the first QP has %+v\nthe second %+v\nand its peer %+v", good, a, b)
 			}
 			// The packets of TTPoE and SUE belong to no one QP.
-			if good.Add(&a); r.A.Counters().Transport.SendErrors != 2 || countedTransports[name] != nil && r.A.Counters().Transport.Counters != good {
+			(*queue.Counters)(&good).Add((*queue.Counters)(&a))
+			if r.A.Counters().Transport.SendErrors != 2 || countedTransports[name] != nil && r.A.Counters().Transport.Counters != good {
 				t.Errorf("the device has %+v\nand its QPs %+v", r.A.Counters().Transport.Counters, good)
 			}
 		})

@@ -194,7 +194,7 @@ func TestCreditCostsALoneSenderLittle(t *testing.T) {
 func TestMoreOrderedQPsThanContextNames(t *testing.T) {
 	const qps = 300
 	s := newSession(t, stacktest.Options{Link: link.Config{Features: link.None, Faults: link.Faults{Loss: 0.01}}},
-		uet.Config{Ordering: uet.InOrder, Congestion: uet.RCCC, IdleTime: 5 * time.Millisecond}, 4)
+		uet.Config{Ordering: uet.InOrder, Congestion: uet.RCCC, IdleTimeout: 5 * time.Millisecond}, 4)
 	var all []*qp.QP
 	for range qps {
 		all = append(all, s.another())

@@ -45,7 +45,7 @@ func dial(t *testing.T, r *stacktest.Rig, private []byte) (err error) {
 		}
 	})
 	r.A.QP, _, err = r.A.Dial(t.Context(), ln.Addr().String(), r.A.Config, private)
-	ln.Close()
+	_ = ln.Close()
 	return errors.Join(err, r.World.Run(t.Context()))
 }
 

@@ -62,7 +62,7 @@ func (k *closer) tick(now clock.Time) {
 		if k.turns != out.board.Turns() { // otherwise its sends are stuck, and it looks ever less often
 			k.turns, k.wait = out.board.Turns(), 0
 		}
-		k.wait = max(clock.FromStd(k.cfg.IdleTime), min(2*k.wait, k.timeout/8))
+		k.wait = max(clock.FromStd(k.cfg.IdleTimeout), min(2*k.wait, k.timeout/8))
 		k.env.Timers.Set(&k.timer, now.Add(k.wait))
 		return
 	}

@@ -68,9 +68,9 @@ type Config struct {
 	// StandardHeaders gives messages of one packet the standard SES header too,
 	// instead of the small or medium one.
 	StandardHeaders bool
-	// IdleTime is how long a QP sends nothing before it closes its PDC and frees
+	// IdleTimeout is how long a QP sends nothing before it closes its PDC and frees
 	// that state; the next send opens another. Zero means 10 seconds.
-	IdleTime time.Duration
+	IdleTimeout time.Duration
 	// Keys turns on encryption (TSS) for the whole device, so it is set in
 	// stack.Config.Transport. A QP's own Config may leave it nil.
 	Keys *Keys
@@ -79,10 +79,10 @@ type Config struct {
 const (
 	name = "uet"
 
-	defaultDSCP     = 8
-	untrimmableDSCP = 24
-	defaultIdleTime = 10 * time.Second
-	maxJob          = 1<<24 - 1
+	defaultDSCP        = 8
+	untrimmableDSCP    = 24
+	defaultIdleTimeout = 10 * time.Second
+	maxJob             = 1<<24 - 1
 )
 
 // overhead is the bytes of an ordinary data packet's IPv4 packet that are not payload.
@@ -118,8 +118,8 @@ func (e *endpoint) settingsOf(cfg transport.Config) (c Config, err error) {
 		err = fmt.Errorf("%w: uet.Config.Paths is %d, outside 1 to %d", queue.ErrInvalid, c.Paths, MaxPaths)
 	case inet.DSCP(c.DSCP).Trimmed():
 		err = fmt.Errorf("%w: DSCP %d is kept for trimmed packets", queue.ErrInvalid, c.DSCP)
-	case c.Window < 0 || c.IdleTime < 0:
-		err = fmt.Errorf("%w: uet.Config has a negative Window or IdleTime", queue.ErrInvalid)
+	case c.Window < 0 || c.IdleTimeout < 0:
+		err = fmt.Errorf("%w: uet.Config has a negative Window or IdleTimeout", queue.ErrInvalid)
 	case c.DSCP > 63:
 		err = fmt.Errorf("%w: DSCP %d is beyond 63", queue.ErrInvalid, c.DSCP)
 	case c.Job > maxJob:
@@ -129,7 +129,7 @@ func (e *endpoint) settingsOf(cfg transport.Config) (c Config, err error) {
 	case e.keys != nil:
 		c.DSCP = cmp.Or(c.DSCP, untrimmableDSCP)
 	}
-	c.DSCP, c.IdleTime = cmp.Or(c.DSCP, defaultDSCP), cmp.Or(c.IdleTime, defaultIdleTime)
+	c.DSCP, c.IdleTimeout = cmp.Or(c.DSCP, defaultDSCP), cmp.Or(c.IdleTimeout, defaultIdleTimeout)
 	c.Paths = cmp.Or(c.Paths, DefaultPaths)
 	return c, err
 }

@@ -37,7 +37,7 @@ func tshark(t *testing.T, pcap []byte, fields ...string) (frames []map[string][]
 	t.Helper()
 	home := t.TempDir() // so that an installed copy is not loaded too
 	script, file := filepath.Join(home, "taprdma.lua"), filepath.Join(home, "capture")
-	stacktest.Check(t, cmp.Or(os.WriteFile(script, []byte(wireshark.Dissector), 0o600), os.WriteFile(file, pcap, 0o600)))
+	stacktest.Check(t, cmp.Or(os.WriteFile(script, []byte(wireshark.Dissector()), 0o600), os.WriteFile(file, pcap, 0o600)))
 	args := []string{"-n", "-X", "lua_script:" + script, "-o", "taprdma.carrier.check_fcs:TRUE", "-r", file, "-T", "fields"}
 	for _, field := range fields {
 		args = append(args, "-e", field)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/taprdma/taprdma/bench"
+	_ "github.com/taprdma/taprdma/bench" // adds its commands to cli.Plugins
 	"github.com/taprdma/taprdma/internal/cli"
 	"github.com/taprdma/taprdma/internal/version"
 )
@@ -24,20 +24,18 @@ The exit status is 0 on success, 1 after a failed run or wrong data, and 2 for b
 type grammar struct {
 	Version kong.VersionFlag `help:"Print the version."`
 
-	Run        runCommand              `cmd:"" help:"Run one copy of a program on each host of a fabric."`
-	Up         upCommand               `cmd:"" help:"Keep a lab running: a fabric whose hosts you enter with exec."`
-	Exec       execCommand             `cmd:"" help:"Run a command on a host of a lab."`
-	Switch     switchCommand           `cmd:"" help:"Run one switch on TAPs that exist."`
-	Bench      bench.Command           `cmd:"" help:"Measure bandwidth, latency or a collective."`
-	Sim        bench.SimCommand        `cmd:"" help:"Run a traffic matrix or random flows, and report their completion times."`
-	Stat       statCommand             `cmd:"" help:"Print the counters of a running lab or program."`
-	Experiment bench.ExperimentCommand `cmd:"" help:"Run an experiment on lossless and lossy fabrics, and chart it."`
-	Decode     decodeCommand           `cmd:"" help:"Print the frames of a pcap or pcapng capture."`
-	Wireshark  wiresharkCommand        `cmd:"" help:"Print or install the dissector for Wireshark."`
-	Doctor     doctorCommand           `cmd:"" help:"Check that labs of TAPs can run here, and say how to mend what cannot."`
+	Run          runCommand       `cmd:"" help:"Run one copy of a program on each host of a fabric."`
+	Up           upCommand        `cmd:"" help:"Keep a lab running: a fabric whose hosts you enter with exec."`
+	Exec         execCommand      `cmd:"" help:"Run a command on a host of a lab."`
+	Switch       switchCommand    `cmd:"" help:"Run one switch on TAPs that exist."`
+	kong.Plugins                  // bench, sim and experiment
+	Stat         statCommand      `cmd:"" help:"Print the counters of a running lab or program."`
+	Decode       decodeCommand    `cmd:"" help:"Print the frames of a pcap or pcapng capture."`
+	Wireshark    wiresharkCommand `cmd:"" help:"Print or install the dissector for Wireshark."`
+	Doctor       doctorCommand    `cmd:"" help:"Check that labs of TAPs can run here, and say how to mend what cannot."`
 }
 
-func newGrammar() *grammar { return &grammar{Bench: bench.NewCommand()} }
+func newGrammar() *grammar { return &grammar{Plugins: cli.Plugins()} }
 
 var parserOptions = []kong.Option{
 	kong.Vars{"version": "taprdma " + version.String()},

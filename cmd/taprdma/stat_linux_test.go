@@ -97,7 +97,7 @@ func TestWiresharkInstallsItsDissector(t *testing.T) {
 	cmd.Env = append(cmd.Env, "HOME="+u.home)
 	path := filepath.Join(u.home, ".local/lib/wireshark/plugins/taprdma.lua")
 	start(t, cmd).expect(0, path)
-	if installed, err := os.ReadFile(path); string(installed) != wireshark.Dissector || succeed(t, "wireshark").stdout != wireshark.Dissector {
+	if installed, err := os.ReadFile(path); string(installed) != wireshark.Dissector() || succeed(t, "wireshark").stdout != wireshark.Dissector() {
 		t.Errorf("what is installed or printed is not the dissector: %v", err)
 	}
 }

@@ -67,10 +67,10 @@ func printSwitch(s fabric.SwitchTelemetry) error {
 	for _, port := range s.Ports {
 		l, sum := port.Link, fabric.QueueTelemetry{Drops: port.Link.BufferDrops}
 		for _, q := range port.Queues {
-			sum.Drops, sum.Marks, sum.Trims = sum.Drops+q.Drops, sum.Marks+q.Marks, sum.Trims+q.Trims
+			sum.Drops, sum.ECNMarks, sum.Trims = sum.Drops+q.Drops, sum.ECNMarks+q.ECNMarks, sum.Trims+q.Trims
 		}
 		fmt.Fprintf(out, "%s\t%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%d\n", port.Name, port.Peer,
-			l.RxFrames, l.RxBytes, l.TxFrames, l.TxBytes, sum.Drops, sum.Marks, sum.Trims, l.Pauses, l.CreditStalls, l.LLR.TxReplay)
+			l.RxFrames, l.RxBytes, l.TxFrames, l.TxBytes, sum.Drops, sum.ECNMarks, sum.Trims, l.Pauses, l.CreditStalls, l.LLR.TxReplay)
 	}
 	fmt.Fprintf(out, "%d bridged, %d flooded, %d filtered, %d oversize, peak buffer %d bytes\n", s.Bridged, s.Flooded, s.Filtered, s.Oversize, s.PeakBufferBytes)
 	return out.Flush()

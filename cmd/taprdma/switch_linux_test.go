@@ -66,7 +66,7 @@ func TestSwitchJoinsKernels(t *testing.T) {
 	in, out, idle := got.Ports[0], got.Ports[1], got.Ports[2]
 	var marks uint64
 	for _, q := range out.Queues {
-		marks += q.Marks
+		marks += q.ECNMarks
 	}
 	if out.Peer != "vm1" || in.Link.RxBytes < size || out.Link.TxBytes < size || marks == 0 || got.Oversize != 0 ||
 		idle.Link.TxFrames == 0 || idle.Link.TxBytes > size/10 {

@@ -27,7 +27,7 @@ func (c *wiresharkCommand) Run() (err error) {
 	case !c.Install && c.Dir != "":
 		return cli.Usagef("--dir has no effect without --install")
 	case !c.Install:
-		_, err = os.Stdout.WriteString(wireshark.Dissector)
+		_, err = os.Stdout.WriteString(wireshark.Dissector())
 		return err
 	case c.Dir == "":
 		if c.Dir, err = pluginFolder(); err != nil {
@@ -36,7 +36,7 @@ func (c *wiresharkCommand) Run() (err error) {
 	}
 	path := filepath.Join(c.Dir, "taprdma.lua")
 	if err = os.MkdirAll(c.Dir, 0o777); err == nil {
-		err = os.WriteFile(path, []byte(wireshark.Dissector), 0o666)
+		err = os.WriteFile(path, []byte(wireshark.Dissector()), 0o666)
 	}
 	if err == nil {
 		fmt.Printf("Installed %s. Wireshark loads it when it next starts.\n", path)

@@ -83,10 +83,10 @@ func (o *options) rank(ctx context.Context, h *fabric.Host) error {
 	if err := collective.Barrier(ctx, group); err != nil || h.Rank != 0 {
 		return err
 	}
-	return o.report(ctx, h, group.SwitchStats(), total/time.Duration(o.Iters))
+	return o.report(ctx, h, group.SwitchCounters(), total/time.Duration(o.Iters))
 }
 
-func (o *options) report(ctx context.Context, h *fabric.Host, stats collective.SwitchStats, each time.Duration) error {
+func (o *options) report(ctx context.Context, h *fabric.Host, stats collective.SwitchCounters, each time.Duration) error {
 	totals, err := h.Totals(ctx)
 	if err != nil {
 		return err

@@ -120,7 +120,7 @@ func receive(ctx context.Context, h *fabric.Host, path, name string) error {
 		return err
 	}
 	var mode fs.FileMode
-	if _, err := fmt.Sscanf(string(call.Data()), "mode %o", &mode); err != nil {
+	if _, err := fmt.Sscanf(string(call.PrivateData()), "mode %o", &mode); err != nil {
 		return fmt.Errorf("the caller is no sender of files: %w", err)
 	}
 	if path, mode, err = resolve(path, name, mode); err != nil {

@@ -23,7 +23,7 @@ func match(t *testing.T, games [2]game) (string, error) {
 	)
 	conns[0], conns[1] = net.Pipe()
 	games[1].client = true
-	err := fabric.Run(t.Context(), fabric.Config{Transport: "rocev2", Log: t.Output()}, func(ctx context.Context, h *fabric.Host) error {
+	err := fabric.Run(t.Context(), fabric.Config{Transport: "rocev2", Warnings: t.Output()}, func(ctx context.Context, h *fabric.Host) error {
 		defer conns[h.Rank].Close()
 		return games[h.Rank].play(ctx, h.Device, conns[h.Rank], &outputs[h.Rank])
 	})

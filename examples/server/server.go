@@ -108,7 +108,7 @@ func (s *server) post(buffer int) error {
 // accept gives each client a protection domain of its own, so that its key is useless on any other QP.
 func (s *server) accept(call *stack.Request) error {
 	var client int
-	if _, err := fmt.Sscanf(string(call.Data()), "client %d", &client); err != nil {
+	if _, err := fmt.Sscanf(string(call.PrivateData()), "client %d", &client); err != nil {
 		return call.Reject([]byte("who are you?"))
 	}
 	pd := s.host.Device.NewPD()

@@ -27,7 +27,7 @@ import (
 const seedEnv = "TAPRDMA_SEED"
 
 // New starts a fabric on Mem or Sim, and closes it when the test ends. Warnings
-// go to the test's log unless cfg.Log is set. A task of a host that fails, fails
+// go to the test's log unless cfg.Warnings is set. A task of a host that fails, fails
 // the test. A test that fails logs its settings, totals and seed; the
 // environment variable TAPRDMA_SEED, a number or "random", replaces cfg.Seed.
 func New(tb testing.TB, cfg fabric.Config) *fabric.Fabric {
@@ -42,8 +42,8 @@ func New(tb testing.TB, cfg fabric.Config) *fabric.Fabric {
 			tb.Fatalf("%s=%s is neither a number nor \"random\"", seedEnv, text)
 		}
 	}
-	if cfg.Log == nil {
-		cfg.Log = tb.Output()
+	if cfg.Warnings == nil {
+		cfg.Warnings = tb.Output()
 	}
 	// The test's own context ends before clean-up, which tasks would take for a failure.
 	f, err := fabric.Start(context.WithoutCancel(tb.Context()), cfg)

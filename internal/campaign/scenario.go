@@ -64,7 +64,7 @@ func drawScenario(seed uint64, o Options) (scenario, error) {
 	}
 	s.config = fabric.Config{
 		Wire: fabric.Sim, Seed: seed, Topology: s.topology, Ranks: s.hosts, IPv6: d.oneIn(5),
-		MTU: pick(d, 256, 256, 256, 512, 1024), Pcap: o.Pcap, Log: io.Discard,
+		MTU: pick(d, 256, 256, 256, 512, 1024), PcapDir: o.Pcap, Warnings: io.Discard,
 	}
 	s.drawLink(d)
 	s.drawNoise(d)

@@ -124,7 +124,7 @@ func (s *session) dial() {
 		var reply []byte
 		var err error
 		caller.qp, reply, err = caller.device.Dial(s.ctx, listener.Addr().String(), caller.config, hello)
-		if listener.Close(); err == nil && !bytes.Equal(reply, welcome) {
+		if _ = listener.Close(); err == nil && !bytes.Equal(reply, welcome) {
 			s.failf("%v: the listener's private data is %q", caller, reply)
 		}
 		if s.established(caller, err) {
@@ -135,8 +135,8 @@ func (s *session) dial() {
 		var call *stack.Request
 		var err error
 		if call, err = listener.Next(s.ctx); err == nil {
-			if !bytes.Equal(call.Data(), hello) {
-				s.failf("%v: the caller's private data is %q", called, call.Data())
+			if !bytes.Equal(call.PrivateData(), hello) {
+				s.failf("%v: the caller's private data is %q", called, call.PrivateData())
 			}
 			called.qp, err = call.Accept(called.config, welcome)
 		}

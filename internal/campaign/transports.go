@@ -86,7 +86,7 @@ func tuneUET(ordering uet.Ordering) func(dice, *scenario) qp.Transport {
 			Ordering: ordering, Window: s.window(d), Native: d.oneIn(4), StandardHeaders: d.oneIn(4),
 			Congestion: pick(d, uet.NSCC, uet.NSCC, uet.RCCC, uet.NSCCAndRCCC, uet.FixedWindow),
 			Spraying:   pick(d, uet.REPS, uet.Bitmap, uet.Oblivious), Paths: pick(d, 0, 0, 1, 4),
-			IdleTime: sometimes(d, 3, d.duration(s.trip/4, 8*s.trip)),
+			IdleTimeout: sometimes(d, 3, d.duration(s.trip/4, 8*s.trip)),
 		}
 	}
 }
@@ -94,7 +94,7 @@ func tuneUET(ordering uet.Ordering) func(dice, *scenario) qp.Transport {
 func tuneRoCE(goBackN bool) func(dice, *scenario) qp.Transport {
 	return func(d dice, s *scenario) qp.Transport {
 		return rocev2.Config{
-			GoBackN: goBackN, Window: s.window(d), Span: sometimes(d, 5, 2+d.IntN(30)),
+			GoBackN: goBackN, Window: s.window(d), PSNSpan: sometimes(d, 5, 2+d.IntN(30)),
 			AckTimeout: s.fixedTimer(d, 4*s.trip, 40*s.trip),
 			DCQCN:      rocev2.DCQCN{Off: d.oneIn(3)},
 		}

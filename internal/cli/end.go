@@ -63,16 +63,16 @@ func (e *End) inheritAddress() {
 
 // WithDevice opens the device, calls use, and closes it.
 func (e *End) WithDevice(ctx context.Context, cfg fabric.Config, use func(*stack.Device) error) (err error) {
-	own, err := cfg.Device()
+	own, err := cfg.DeviceConfig()
 	if err != nil {
 		return err
 	}
 	own.Addr, own.Gateway, own.VLAN = e.Addr, e.Gateway, stack.VLAN{ID: e.VLAN, Priority: e.Priority}
 	own.Link.Log = monitor.Tee(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	if cfg.Pcap != "" {
+	if cfg.PcapDir != "" {
 		var finish func() error
-		if own.Link.Capture, finish, err = startCapture(cfg.Pcap, e.TAP); err != nil {
-			return Usagef("cannot write a capture to %s: %w", cfg.Pcap, err)
+		if own.Link.Capture, finish, err = startCapture(cfg.PcapDir, e.TAP); err != nil {
+			return Usagef("cannot write a capture to %s: %w", cfg.PcapDir, err)
 		}
 		defer func() { err = cmp.Or(err, finish()) }()
 	}

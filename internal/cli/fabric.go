@@ -101,7 +101,7 @@ func (f *Fabric) Configs() ([]fabric.Config, error) {
 				return nil, Usagef("--link: %w", err)
 			}
 		}
-		configs[i].Pcap, configs[i].Telemetry = f.pcapFolder(configs[i]), f.telemetryFile(configs[i])
+		configs[i].PcapDir, configs[i].TelemetryFile = f.pcapFolder(configs[i]), f.telemetryFile(configs[i])
 		if settings[i], err = configs[i].Settings(); err != nil {
 			return nil, err
 		}

@@ -18,7 +18,7 @@ func TestPcapFolders(t *testing.T) {
 		configs, err := tc.flags.Configs()
 		var got []string
 		for _, cfg := range configs {
-			got = append(got, cfg.Pcap)
+			got = append(got, cfg.PcapDir)
 		}
 		if err != nil || !slices.Equal(got, tc.want) {
 			t.Errorf("%v: got %q, %v; want %q", tc.flags.Link, got, err, tc.want)

@@ -31,7 +31,7 @@ type Switch struct {
 
 func (s *Switch) apply(cfg *fabric.Config) (err error) {
 	cfg.Switch = fabric.SwitchConfig{Queue: int(s.Queue), Balance: s.Balance, Isolate: s.Isolate, SharedBuffer: int(s.SharedBuffer), Alpha: s.Alpha}
-	cfg.Detect, cfg.Telemetry, cfg.TelemetryEvery = s.Detect, s.Telemetry, s.TelemetryEvery
+	cfg.Detect, cfg.TelemetryFile, cfg.TelemetryEvery = s.Detect, s.Telemetry, s.TelemetryEvery
 	for i, text := range slices.Concat(s.Cut, s.Blackhole) {
 		outage, err := fabric.ParseOutage(text)
 		if err != nil {

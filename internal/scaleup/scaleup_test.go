@@ -137,7 +137,7 @@ func TestIPv6AndAVLAN(t *testing.T) {
 // The connection manager still gets through, so only the QP's own timeout can tell.
 func TestAPathThatCarriesOnlyIP(t *testing.T) {
 	for _, cfg := range []qp.Transport{ttpoe.Config{}, sue.Config{}} {
-		r := stacktest.New(t, stacktest.Options{Transport: transport, Link: stacktest.Plain.Link})
+		r := stacktest.New(t, stacktest.Options{Transport: cfg, Link: stacktest.Plain.Link})
 		r.Filter = func(_ *stacktest.End, frame []byte) bool {
 			_, byNode := inet.AsNodeFrame(frame)
 			return !byNode
@@ -200,7 +200,7 @@ func TestAChannelOutlivesItsPeersRestart(t *testing.T) {
 	for _, cfg := range []qp.Transport{ttpoe.Config{}, sue.Config{}} {
 		var first []byte // of another run, so that its numbers are a stranger's
 		for seed := range uint64(2) {
-			r := stacktest.New(t, stacktest.Options{Transport: transport, Link: stacktest.Plain.Link, Seed: seed})
+			r := stacktest.New(t, stacktest.Options{Transport: cfg, Link: stacktest.Plain.Link, Seed: seed})
 			stale := first
 			r.Filter = func(to *stacktest.End, frame []byte) bool {
 				if _, byNode := inet.AsNodeFrame(frame); byNode && to == r.B && first == nil {

@@ -61,8 +61,7 @@ type listener struct {
 func (l *listener) Addr() net.Addr { return addr{l.calls.Addr()} }
 
 func (l *listener) Close() error {
-	l.calls.Close()
-	return nil
+	return l.calls.Close()
 }
 
 // Accept rejects a call that it cannot take and waits for the next, since one bad caller must not end a server.
@@ -83,7 +82,7 @@ func (l *listener) Accept() (net.Conn, error) {
 }
 
 func (l *listener) answer(call *stack.Request) (*conn, error) {
-	ring, err := parseHello(call.Data())
+	ring, err := parseHello(call.PrivateData())
 	if err != nil {
 		return nil, err
 	}

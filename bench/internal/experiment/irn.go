@@ -50,7 +50,7 @@ type irnCase struct {
 }
 
 var (
-	fixedWindow = rocev2.Config{Span: irnWindow, AckTimeout: irnTimeout, ShortAckTimeout: irnLowTimeout}
+	fixedWindow = rocev2.Config{PSNSpan: irnWindow, AckTimeout: irnTimeout, ShortAckTimeout: irnLowTimeout}
 	// The paper's RoCE has no window. Without an AckTimeout ours only probes, as a pause must cost no retransmission.
 	losslessRoCE = rocev2.Config{GoBackN: true, Window: math.MaxInt32}
 	lossyRoCE    = rocev2.Config{GoBackN: true, Window: math.MaxInt32, AckTimeout: irnTimeout}

@@ -103,7 +103,7 @@ func timeAllReduce(ctx context.Context, h *fabric.Host, a collective.Algorithm, 
 			return 0, fmt.Errorf("element %d is %v, not %v", i, got, want)
 		}
 	}
-	if stats := group.SwitchStats(); stats.OnHosts > 0 {
+	if stats := group.SwitchCounters(); stats.OnHosts > 0 {
 		return 0, fmt.Errorf("the switches were not used: %w", stats.Why)
 	}
 	return took, h.Barrier(ctx) // so that no rank's Close disturbs another's call

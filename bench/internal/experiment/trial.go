@@ -73,7 +73,7 @@ func (l *lab) try(ctx context.Context, t trial) (o outcome, err error) {
 
 // config puts a scheme in virtual time. Its warnings are dropped, since experiments misconfigure on purpose.
 func (l *lab) config(s scheme) fabric.Config {
-	s.Wire, s.Seed, s.Log = fabric.Sim, l.Seed, io.Discard
+	s.Wire, s.Seed, s.Warnings = fabric.Sim, l.Seed, io.Discard
 	return s.Config
 }
 

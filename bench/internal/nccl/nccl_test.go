@@ -15,7 +15,7 @@ import (
 // try runs a test in a simulation, after tamper has had the plan.
 func try(t *testing.T, test Test, ranks int, o Options, tamper func(*Plan)) (results []Result, err error) {
 	t.Helper()
-	cfg := fabric.Config{Wire: fabric.Sim, Ranks: ranks, Log: t.Output()}
+	cfg := fabric.Config{Wire: fabric.Sim, Ranks: ranks, Warnings: t.Output()}
 	settings, err := cfg.Settings()
 	if err != nil {
 		t.Fatal(err)

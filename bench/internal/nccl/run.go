@@ -32,7 +32,7 @@ type Result struct {
 	Switches *Switches `json:"switches,omitempty"`
 }
 
-// Switches is [collective.SwitchStats] for some of a group's calls.
+// Switches is [collective.SwitchCounters] for some of a group's calls.
 type Switches struct {
 	InSwitches uint64 `json:"in_switches"`
 	OnHosts    uint64 `json:"on_hosts"`
@@ -41,7 +41,7 @@ type Switches struct {
 	Resent uint64 `json:"resent"`
 }
 
-func switchesSince(before, now collective.SwitchStats) *Switches {
+func switchesSince(before, now collective.SwitchCounters) *Switches {
 	s := &Switches{InSwitches: now.InSwitches - before.InSwitches, OnHosts: now.OnHosts - before.OnHosts, Resent: now.Resent - before.Resent}
 	if s.OnHosts > 0 {
 		s.Why = now.Why.Error()
@@ -179,7 +179,7 @@ func (m *member) measure(ctx context.Context, b buffers, t datatype, op operatio
 	if err != nil {
 		return r, err
 	}
-	switchesBefore := m.group.SwitchStats()
+	switchesBefore := m.group.SwitchCounters()
 	var elapsed [len(placements)]time.Duration
 	for i, inPlace := range placements {
 		if elapsed[i], err = repeat(r.Iters, inPlace); err != nil {
@@ -187,7 +187,7 @@ func (m *member) measure(ctx context.Context, b buffers, t datatype, op operatio
 		}
 	}
 	if o.Algorithm == collective.Switch {
-		r.Switches = switchesSince(switchesBefore, m.group.SwitchStats())
+		r.Switches = switchesSince(switchesBefore, m.group.SwitchCounters())
 	}
 	after, err := m.totals(ctx)
 	if err != nil {

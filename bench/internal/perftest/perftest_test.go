@@ -26,7 +26,7 @@ func try(t *testing.T, cfg fabric.Config, test Test, o Options, damage func(*end
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan.beforeCheck, cfg.Ranks, cfg.Log = damage, max(cfg.Ranks, o.Ranks(test)), t.Output()
+	plan.beforeCheck, cfg.Ranks, cfg.Warnings = damage, max(cfg.Ranks, o.Ranks(test)), t.Output()
 	err = fabric.Run(t.Context(), cfg, func(ctx context.Context, h *fabric.Host) error {
 		return plan.Run(ctx, h, func(r Result) error { result = r; return nil })
 	})

@@ -75,7 +75,7 @@ func (s *session) nextCall(ctx context.Context, wanted func(hello, netip.Addr) b
 			return nil, h, err
 		}
 		why := "the server is busy"
-		if _, err := binary.Decode(request.Data(), binary.BigEndian, &h); err != nil || h.Protocol != protocol {
+		if _, err := binary.Decode(request.PrivateData(), binary.BigEndian, &h); err != nil || h.Protocol != protocol {
 			why = "not this version of taprdma bench"
 		} else if wanted(h, request.Peer().IP) {
 			return request, h, nil

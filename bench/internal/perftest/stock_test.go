@@ -22,7 +22,7 @@ func asStock(t *testing.T, tests [2]Test, o Options) (results [2]Result, err err
 	}
 	defer listener.Close()
 	connect := [2]func() (net.Conn, error){listener.Accept, func() (net.Conn, error) { return net.Dial("tcp", listener.Addr().String()) }}
-	cfg := fabric.Config{Wire: fabric.Mem, Transport: "rocev2", Log: t.Output()}
+	cfg := fabric.Config{Wire: fabric.Mem, Transport: "rocev2", Warnings: t.Output()}
 	err = fabric.Run(t.Context(), cfg, func(ctx context.Context, h *fabric.Host) error {
 		plan, planErr := NewPlan(tests[h.Rank], o, Network{MTU: mtu})
 		conn, connErr := connect[h.Rank]()

@@ -200,7 +200,7 @@ func (r *Run) acceptAll(ctx context.Context, h *host) error {
 		if err != nil {
 			return err
 		}
-		number := binary.BigEndian.Uint32(append(call.Data(), 0, 0, 0, 0))
+		number := binary.BigEndian.Uint32(append(call.PrivateData(), 0, 0, 0, 0))
 		if int64(number) >= int64(len(r.connections)) || r.connections[number].dst != h {
 			return fmt.Errorf("%v runs another workload: did the file change?", call.Peer().IP)
 		}

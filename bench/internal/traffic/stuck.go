@@ -38,7 +38,7 @@ func explainStall(ctx context.Context, f *fabric.Fabric, failure error) error {
 // standsStill reports whether one of a port's queues held frames before, and has sent none since.
 func standsStill(before, after []fabric.QueueTelemetry) bool {
 	for _, was := range before {
-		if was.Bytes > 0 && slices.ContainsFunc(after, func(q fabric.QueueTelemetry) bool { return q.Class == was.Class && q.Frames == was.Frames }) {
+		if was.Bytes > 0 && slices.ContainsFunc(after, func(q fabric.QueueTelemetry) bool { return q.Class == was.Class && q.TxFrames == was.TxFrames }) {
 			return true
 		}
 	}

@@ -171,7 +171,7 @@ func (m *Mesh) answer(r *stack.Request) {
 }
 
 func (m *Mesh) accept(r *stack.Request) bool {
-	hello, ok := parseGreeting(r.Data())
+	hello, ok := parseGreeting(r.PrivateData())
 	switch {
 	case !ok || m.err != nil:
 		return false

@@ -9,6 +9,7 @@ import (
 	"github.com/taprdma/taprdma/collective/internal/plan"
 	"github.com/taprdma/taprdma/internal/aggregate"
 	"github.com/taprdma/taprdma/internal/reduce"
+	"github.com/taprdma/taprdma/internal/transport"
 )
 
 const (
@@ -50,7 +51,7 @@ func (m *Mesh) Plant(ctx context.Context) error {
 	}
 	m.openRing(ctx)
 	// Switches have no keys, so a group that encrypts must show them nothing.
-	secret := m.cfg.Device.Transport().Kind().Encrypted || m.cfg.Transport != nil && m.cfg.Transport.Kind().Encrypted
+	secret := transport.KindOf(m.cfg.Device.Transport()).Encrypted || m.cfg.Transport != nil && transport.KindOf(m.cfg.Transport).Encrypted
 	if address, ok := aggregate.AddressFor(m.cfg.Device.Addr()); ok && !secret {
 		var err error
 		if m.client, err = offload.New(offload.Config{

@@ -18,47 +18,29 @@ type Guard struct {
 	everTold   uint8
 	owed       uint8 // priorities to name in the next frame
 	refreshAt  clock.Time
-	levels     [Priorities]struct{ xoff, ceiling int }
 	count      *Counters
 }
 
 // NewGuard returns a Guard that pauses nothing yet.
 func NewGuard(terms Terms, t Thresholds, count *Counters) *Guard {
-	g := &Guard{terms: terms, configured: t, refreshAt: clock.Never, count: count}
-	for i := range g.levels {
-		g.levels[i].xoff, g.levels[i].ceiling = t.Xoff, t.Xoff+t.Headroom
-	}
-	return g
+	return &Guard{terms: terms, configured: t, refreshAt: clock.Never, count: count}
 }
 
 // Fits reports whether a priority may hold that many bytes.
-func (g *Guard) Fits(priority uint8, held int) bool { return held <= g.levels[priority].ceiling }
+func (g *Guard) Fits(held int) bool { return held <= g.configured.Xoff+g.configured.Headroom }
 
 // Update takes the bytes that a priority holds now.
 func (g *Guard) Update(priority uint8, held int) {
-	level, bit := &g.levels[priority], uint8(1)<<priority
+	bit := uint8(1) << priority
 	if g.pausing&bit == 0 {
-		if held > level.xoff {
+		if held > g.configured.Xoff {
 			g.pausing |= bit
 			g.owed |= bit
 		}
-	} else if held <= max(level.xoff-(g.configured.Xoff-g.configured.Xon), 0) {
+	} else if held <= max(g.configured.Xon, 0) {
 		g.pausing &^= bit
 		g.owed = g.owed&^bit | g.told&bit // an XOFF that never left needs no XON
 	}
-}
-
-// SetXoff moves a priority's XOFF threshold, and XON with it.
-func (g *Guard) SetXoff(priority uint8, xoff, held int) {
-	level := &g.levels[priority]
-	level.xoff = xoff
-	if g.pausing&(1<<priority) == 0 {
-		// Headroom counts from the level at which the pause begins.
-		level.ceiling = max(xoff, held) + g.configured.Headroom
-	} else {
-		level.ceiling = max(level.ceiling, xoff+g.configured.Headroom)
-	}
-	g.Update(priority, held)
 }
 
 // Repeat makes the next frame state again every priority that the peer may think is paused.
