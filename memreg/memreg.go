@@ -8,6 +8,14 @@
 // The device writes to a region whenever a packet for it arrives. Its bytes
 // are safe to touch after the completion of the request that concerns them,
 // inside [Region.Hold], and after [Region.Deregister].
+//
+// # Memory that Go did not allocate
+//
+// Any mapped memory may be registered: the slice that mmap gave, or
+// unsafe.Slice of a C pointer. It needs no alignment, the device never goes
+// beyond its ends, and it may be read-only if the region has no right to write.
+// Unmap or free it only after Deregister, and do not call Hold from then on. For
+// peers to name it by its virtual address, as in libibverbs, pass that to [PD.RegisterAt].
 package memreg
 
 import (
@@ -55,7 +63,7 @@ type RemoteKey uint32
 type PD memory.Domain
 
 // Register makes buf a region, which peers address from 0. It copies and pins
-// nothing, so its cost does not depend on the size.
+// nothing, so its cost does not depend on the size. buf need not be Go's memory.
 func (pd *PD) Register(buf []byte, access Access) (*Region, error) {
 	return pd.RegisterAt(buf, 0, access)
 }

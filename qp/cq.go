@@ -104,6 +104,23 @@ func (cq *CQ) wait(ctx context.Context, out []Completion, solicited bool) (int, 
 	return take(inner, out), nil
 }
 
+// Watch blocks until Wait would return, but takes no completion. It is for a
+// program that sleeps elsewhere, as on a completion channel of libibverbs: a
+// goroutine calls Watch and then signals a channel or a descriptor, and the program
+// polls. Watch returns at once while completions wait, so none can be missed.
+func (cq *CQ) Watch(ctx context.Context) error { return cq.watch(ctx, false) }
+
+// WatchSolicited is to WaitSolicited as Watch is to Wait.
+func (cq *CQ) WatchSolicited(ctx context.Context) error { return cq.watch(ctx, true) }
+
+func (cq *CQ) watch(ctx context.Context, solicited bool) error {
+	inner := (*queue.CQ)(cq)
+	d := inner.Driver()
+	d.Lock()
+	defer d.Unlock()
+	return inner.Wait(ctx, solicited)
+}
+
 // Next waits for one completion. Its error is Wait's, or else the completion's own.
 func (cq *CQ) Next(ctx context.Context) (Completion, error) {
 	var one [1]Completion

@@ -159,3 +159,13 @@ func TestAddrText(t *testing.T) {
 		}
 	}
 }
+
+func TestErrorsHoldThePublicStatus(t *testing.T) {
+	r := stacktest.New(t, stacktest.Options{}).Connect()
+	r.B.Expect(qp.RecvRequest{})
+	r.A.Post(qp.SendRequest{Op: qp.Send, Inline: []byte("too long")})
+	err := r.A.Sent(0, qp.RemoteInvalidRequest).Err
+	if status, _ := errors.AsType[qp.Status](err); status != qp.RemoteInvalidRequest || errors.Is(err, qp.RemoteAccess) {
+		t.Errorf("%q holds the status %q", err, status)
+	}
+}
