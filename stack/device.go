@@ -77,7 +77,9 @@ func open(cfg Config) (d *Device, err error) {
 		Tag:    inet.NewTag(cfg.VLAN.ID, cfg.VLAN.Priority),
 		Timers: &d.engine.Timers, Retry: cfg.retry(), Kick: func() { d.engine.Kick(0) },
 	})
-	if d.port, err = link.NewPort(cfg.Link, cfg.Wire.Info(), d.netif); err == nil {
+	if d.port, err = link.NewPort(cfg.Link, cfg.Wire.Info(), d.netif); err != nil {
+		err = queue.Errorf(qp.ErrInvalid, "%v", err)
+	} else {
 		_, err = d.payloadMTU(transport.KindOf(cfg.Transport))
 	}
 	if err != nil {

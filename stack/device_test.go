@@ -30,6 +30,7 @@ func TestBadConfigsAreNamed(t *testing.T) {
 		"::ffff:1.2.3.4 is":  {Addr: netip.MustParsePrefix("::ffff:1.2.3.4/120")},
 		"MTU 1500":           {Addr: addr, MTU: 1500},
 		"link's MTU is 1500": {Addr: addr, MTU: 4096, Link: link.Config{MTU: 1500}},
+		"link MTU is 100,":   {Addr: addr, Link: link.Config{MTU: 100}},
 		"round trip -1s":     {Addr: addr, RoundTrip: -time.Second},
 	} {
 		cfg.Wire, _ = link.Pipe()
