@@ -38,8 +38,8 @@ type collectiveCommand struct {
 func (c *collectiveCommand) Help() string {
 	return fmt.Sprintf(`Examples:
 
-  taprdma bench %[1]s --ranks 4 -b 8 -e 64M -f 2
-  taprdma bench %[1]s --wire sim --ranks 8 -b 16M --json`, c.test.Name)
+  taprdma bench %[1]s --ranks 4 -b 8 -e 1M -f 2
+  taprdma bench %[1]s --wire sim --ranks 8 -b 1M --json`, c.test.Name)
 }
 
 func (c *collectiveCommand) Run(ctx context.Context) error {

@@ -47,20 +47,20 @@ type simCommand struct {
 // Help follows the summary in --help.
 func (*simCommand) Help() string {
 	return `Each flow is an RDMA write on its own QP, and every byte is checked. Here --wire defaults to sim, ` +
-		`and --topology to the smallest fat tree that holds the hosts. Examples:
+		`and --topology to the smallest fat tree that holds the hosts. Examples, in a checkout:
 
-  taprdma sim --traffic incast.cm --link none
-  taprdma sim --cdf WebSearch.txt --load 0.7 --topology leafspine:4,2,8 --summary`
+  taprdma sim --traffic examples/traffic/incast.cm --link none
+  taprdma sim --cdf examples/traffic/sizes.cdf --load 0.7 --flows 200 --topology leafspine:4,2,8 --summary`
 }
 
 // simLine is the last line of JSON.
 type simLine struct {
 	report.Common
-	Traffic        string  `json:"traffic,omitzero"`
-	StartUnit      string  `json:"start_unit,omitzero"`
-	CDF            string  `json:"cdf,omitzero"`
-	Load           float64 `json:"load,omitzero"`
-	DurationMicros float64 `json:"duration_us,omitzero"`
+	Traffic   string        `json:"traffic,omitzero"`
+	StartUnit string        `json:"start_unit,omitzero"`
+	CDF       string        `json:"cdf,omitzero"`
+	Load      float64       `json:"load,omitzero"`
+	Duration  time.Duration `json:"duration_ns,omitzero"`
 	traffic.Summary
 }
 
@@ -241,6 +241,6 @@ func (c *simCommand) print(settings fabric.Settings, results *traffic.Results, s
 	}
 	return cmp.Or(err, printer.Object(simLine{
 		Common: common, Traffic: c.Traffic, StartUnit: c.StartUnit, CDF: c.CDF, Load: c.Load,
-		DurationMicros: units.Micros(time.Duration(c.Duration)), Summary: summary,
+		Duration: time.Duration(c.Duration), Summary: summary,
 	}))
 }

@@ -65,7 +65,7 @@ type verbsPlace struct {
 func (c *bandwidthCommand) Help() string {
 	return fmt.Sprintf(`Examples:
 
-  taprdma bench %[1]s -s 1M --report_gbits
+  taprdma bench %[1]s -q 4 --report_gbits
   taprdma bench %[1]s --wire sim --senders 7 --link cbfc --link pfc --link none
   taprdma bench %[1]s --tap nic0 --addr 198.18.0.2/24 198.18.0.1`, c.test.Name)
 }
@@ -73,7 +73,7 @@ func (c *bandwidthCommand) Help() string {
 func (c *latencyCommand) Help() string {
 	return fmt.Sprintf(`Examples:
 
-  taprdma bench %[1]s -s 64 -n 10000
+  taprdma bench %[1]s -n 10000
   taprdma bench %[1]s --wire sim --background 0.8
   taprdma bench %[1]s --tap nic0 --addr 198.18.0.2/24 198.18.0.1`, c.test.Name)
 }

@@ -12,7 +12,7 @@ import (
 const dataDSCP = 8
 
 // Settings are a fabric's as they are in force, defaults included. The JSON
-// keys are the flags of the taprdma command.
+// keys are the flags of the taprdma command, and a string is what its flag takes.
 type Settings struct {
 	Wire      Wire   `json:"wire"`
 	Ranks     int    `json:"ranks"`
@@ -61,6 +61,8 @@ type Settings struct {
 	Balance      string  `json:"balance,omitzero"`
 	SharedBuffer int     `json:"shared_buffer,omitzero"`
 	Alpha        float64 `json:"alpha,omitzero"`
+	// ReduceSlots is nil unless the Config gives it, and points to zero for none.
+	ReduceSlots *int `json:"reduce_slots,omitzero"`
 
 	// Cut and Blackhole list the Config's outages, parted by commas, and Detect is a time such as "10ms".
 	Cut       string `json:"cut,omitzero"`
@@ -124,6 +126,9 @@ func (p *plan) describeSwitch(port *link.Port) {
 	s.ECN = ECN{policy.Kmax == 0, policy.Kmin, policy.Kmax, policy.Pmax}.String()
 	s.Trim, s.Queue, s.SharedBuffer, s.Alpha = policy.Trim, policy.Limit, p.Switch.SharedBuffer, p.Switch.Alpha
 	s.Isolate = p.Switch.Isolate
+	if slots := p.Switch.ReduceSlots; slots != 0 {
+		s.ReduceSlots = new(max(slots, 0))
+	}
 	if p.graph.Routed() {
 		s.Balance, s.Detect = p.Switch.Balance, formatDuration(p.Detect)
 	}
