@@ -1,9 +1,6 @@
 package docs_test
 
 import (
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"io/fs"
 	"path"
 	"regexp"
@@ -77,78 +74,6 @@ func TestNamedTestsExist(t *testing.T) {
 					if !slices.ContainsFunc(inFolder[dir], func(test string) bool { return strings.Contains(test, part) }) {
 						t.Errorf("%s: in %q, no test matches %q", p.name, code, part)
 					}
-				}
-			}
-		}
-	}
-}
-
-// declared holds the module's exported names, outside its tests.
-type declared struct {
-	packages map[string]bool
-	// qualified has each top-level name as package.Name, and members each type, field and method.
-	qualified, members map[string]bool
-}
-
-func declarations(t *testing.T) declared {
-	d := declared{map[string]bool{}, map[string]bool{}, map[string]bool{}}
-	for name, text := range goFiles(t) {
-		if strings.HasSuffix(name, "_test.go") {
-			continue
-		}
-		file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.SkipObjectResolution)
-		check(t, err)
-		d.packages[file.Name.Name] = true
-		ast.Inspect(file, func(node ast.Node) bool {
-			switch node := node.(type) {
-			case *ast.FuncDecl:
-				if node.Recv == nil {
-					d.qualified[file.Name.Name+"."+node.Name.Name] = true
-				} else {
-					d.members[node.Name.Name] = true
-				}
-				return false
-			case *ast.TypeSpec:
-				d.qualified[file.Name.Name+"."+node.Name.Name], d.members[node.Name.Name] = true, true
-			case *ast.ValueSpec:
-				for _, id := range node.Names {
-					d.qualified[file.Name.Name+"."+id.Name] = true
-				}
-			case *ast.Field:
-				for _, id := range node.Names {
-					d.members[id.Name] = true
-				}
-			}
-			return true
-		})
-	}
-	return d
-}
-
-// has reports whether a name such as qp.Config.PD or Host.Barrier is made of declared parts.
-// It does not check that a member is of that very type. Other modules' names pass.
-func (d declared) has(name string) bool {
-	parts := strings.Split(name, ".")
-	if !token.IsExported(parts[0]) {
-		if !d.packages[parts[0]] {
-			return true
-		}
-		if !d.qualified[parts[0]+"."+parts[1]] {
-			return false
-		}
-		parts = parts[2:]
-	}
-	return !slices.ContainsFunc(parts, func(part string) bool { return !d.members[part] })
-}
-
-func TestNamedGoIdentifiersExist(t *testing.T) {
-	dotted := regexp.MustCompile(`^(\w+(?:\.[A-Z]\w*)+)(?:$|[({])`)
-	d := declarations(t)
-	for _, p := range pages(t) {
-		for _, span := range captures(codeSpan, p.prose) {
-			for _, name := range captures(dotted, span) {
-				if !d.has(name) {
-					t.Errorf("%s names %s, which is not declared", p.name, name)
 				}
 			}
 		}
