@@ -1,0 +1,55 @@
+package compat
+
+import (
+	"bytes"
+	"encoding/json"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/taprdma/taprdma/internal/race"
+)
+
+const module = "github.com/taprdma/taprdma"
+
+// A listed is a package as go list describes it.
+type listed struct {
+	ImportPath, Name string
+	// Export is the file of its compiled declarations, under -export.
+	Export        string
+	Standard      bool
+	Imports, Deps []string
+}
+
+// list returns the module's packages and all that they import, by import path.
+func list(t *testing.T, flags ...string) map[string]listed {
+	t.Helper()
+	race.SkipSequential(t)
+	args := slices.Concat([]string{"list", "-deps", "-json=ImportPath,Name,Export,Standard,Imports,Deps"}, flags, []string{"./..."})
+	var stderr strings.Builder
+	cmd := exec.CommandContext(t.Context(), "go", args...)
+	cmd.Dir, cmd.Stderr = "../..", &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("go list: %v\n%s", err, &stderr)
+	}
+	packages := map[string]listed{}
+	for stream := json.NewDecoder(bytes.NewReader(out)); stream.More(); {
+		var p listed
+		if err := stream.Decode(&p); err != nil {
+			t.Fatal(err)
+		}
+		packages[p.ImportPath] = p
+	}
+	return packages
+}
+
+// local returns an import path without the module's, and whether it had that.
+func local(path string) (string, bool) { return strings.CutPrefix(path, module+"/") }
+
+// isPublic reports whether a user's program can import p from this module.
+func (p listed) isPublic() bool {
+	path, ours := local(p.ImportPath)
+	return ours && p.Name != "main" && !slices.Contains(strings.Split(path, "/"), "internal")
+}
