@@ -180,8 +180,8 @@ func (e *Engine) Close() error {
 	return errors.Join(errs...)
 }
 
-// transmit serves kicked ports until none has more, and reports whether any sent.
-func (e *Engine) transmit(now clock.Time) (sent bool) {
+// transmit serves kicked ports until none has more, and returns how many bytes they sent.
+func (e *Engine) transmit(now clock.Time) (sent int) {
 	for e.kicked.Len() > 0 && e.err == nil {
 		j := e.kicked.Pop()
 		for frame := j.port.Transmit(now); frame != nil; frame = j.port.Transmit(now) {
@@ -189,7 +189,7 @@ func (e *Engine) transmit(now clock.Time) (sent bool) {
 				e.fail(j, err)
 				return sent
 			}
-			sent, now = true, e.Now()
+			sent, now = sent+len(frame), e.Now()
 		}
 		j.kicked = false
 		e.Timers.Set(&j.timer, j.port.Deadline())

@@ -27,6 +27,7 @@ const (
 	standbyTime  = time.Millisecond
 	busyActivity = 64
 	stepActivity = 8
+	activeBytes  = 8 << 10 // one more for each so many that a step moves
 	// Meanwhile a program that only posts reads the wire every postsStep.
 	postsStep = 100 * clock.Microsecond
 
@@ -90,29 +91,31 @@ func (r *realTime) start() {
 // step reads the wires, then runs timers, then transmits: in that order, so
 // that a process that lost its CPU sees the answers before its timeouts.
 // It may stop after reading, if that ended the wait of c, which can be nil.
-func (r *realTime) step(c *caller) (now clock.Time, busy bool) {
+func (r *realTime) step(c *caller) (now clock.Time, bytes int) {
 	now = r.now()
 	if r.steppedAt = now; now > lifetime {
 		r.halt(errLifetime)
 	}
 	if r.err != nil {
-		return now, false
+		return now, 0
 	}
-	bytes := 0
 	for _, i := range r.poller.readable() {
 		bytes += r.read(i, &now, c)
 	}
-	r.holding.posts, busy = 0, bytes > 0
+	r.holding.posts = 0
 	// A caller that is always answered at once must not starve the timers.
 	if c.answered() && bytes <= smallFrame && now.Sub(r.Timers.Next()) < postsStep && r.mayHold(now) {
-		return now, busy
+		return now, bytes
 	}
 	r.holding.release()
 	r.Timers.Advance(now)
-	busy = r.transmit(now) || busy
+	bytes += r.transmit(now)
 	r.reschedule()
-	return now, busy
+	return now, bytes
 }
+
+// noteStep counts a step in which a caller moved so many bytes.
+func (r *realTime) noteStep(bytes int) { r.activity.Add(stepActivity + uint32(bytes/activeBytes)) }
 
 // read takes what wire i has, within limits, and returns how many bytes that was.
 func (r *realTime) read(i int, now *clock.Time, c *caller) (bytes int) {
@@ -142,8 +145,8 @@ func (r *realTime) reschedule() {
 }
 
 func (r *realTime) poll() {
-	r.activity.Add(stepActivity)
-	r.step(nil)
+	_, bytes := r.step(nil)
+	r.noteStep(bytes)
 }
 
 // yield gives up the CPU briefly, unless the device has been idle since
@@ -203,11 +206,11 @@ func (r *realTime) drive(ctx context.Context, c *caller) {
 		}
 	}()
 	for lastBusy := r.now(); c.Waiting() && ctx.Err() == nil && r.err == nil; {
-		r.activity.Add(stepActivity)
-		now, busy := r.step(c)
+		now, bytes := r.step(c)
+		r.noteStep(bytes)
 		switch {
 		case !c.Waiting():
-		case busy:
+		case bytes > 0:
 			lastBusy = now
 			r.breathe()
 		case r.yield(now, lastBusy):
@@ -289,13 +292,13 @@ func (r *realTime) background() {
 		if r.holding.held {
 			r.holding.abandon(r.now())
 		}
-		now, busy := r.step(nil)
+		now, bytes := r.step(nil)
 		if now.Sub(countedFrom) > clock.FromStd(standbyTime) {
 			r.activity.Store(0)
 			countedFrom = now
 		}
 		switch {
-		case busy:
+		case bytes > 0:
 			lastBusy = now
 			r.breathe()
 		case r.err == nil && !r.yield(now, lastBusy):
