@@ -28,6 +28,7 @@ func (p *Port) launchPlain(now Time, pending ClassSet) {
 	} else if _, frame := p.pull(now, p.sendable(pending), buf); frame != nil {
 		p.sendPlain(now, DataFrame, frame)
 	}
+	p.memo.Forget()
 }
 
 // sendPlain sends a frame with no FCS, so one that is damaged is dropped here in the receiver's stead.
@@ -56,6 +57,7 @@ func (p *Port) launchCarrier(now Time, pending ClassSet) {
 	}
 	var b carrier.Builder
 	b.Begin(p.line.arena.Reserve(size), flags)
+	b.Memo = p.memo
 	batchEnd := max(now, p.line.freeAt.Add(realBatch))
 	hasAck := p.ackWaits()
 	p.addControl(now, &b)
@@ -98,6 +100,7 @@ func (p *Port) addNext(now Time, b *carrier.Builder) bool {
 	if class, frame := p.pull(now, ready, space); frame != nil {
 		p.addNew(now, b, uint8(class), frame)
 	}
+	p.memo.Forget()
 	return true
 }
 

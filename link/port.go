@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"log/slog"
 
+	"github.com/taprdma/taprdma/internal/checksum"
 	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/link/internal/carrier"
 	"github.com/taprdma/taprdma/link/internal/cbfc"
@@ -31,12 +32,17 @@ type Client interface {
 	Deliver(now Time, frame []byte, t Ticket) (kept bool)
 }
 
+// A summingClient checks CRCs of its own. It shares one pass over each frame with the
+// port, through a memo that lasts for one Pull or Deliver.
+type summingClient interface{ Memo() *checksum.Memo }
+
 // A Port is one end of a link. Its owner makes one call at a time, with a time
 // that never goes back. The owner passes each frame from the wire to Receive,
 // and writes what Transmit returns to the wire.
 type Port struct {
 	client Client
-	now    Time // the latest that the owner has given
+	memo   *checksum.Memo // the client's, or nil
+	now    Time           // the latest that the owner has given
 	session
 	line    line
 	cable   cable
@@ -104,6 +110,9 @@ func NewPort(cfg Config, wire WireInfo, client Client) (*Port, error) {
 	}
 
 	p := &Port{client: client, set: set, capture: cfg.Capture, log: cfg.Log, name: wire.Name}
+	if c, ok := client.(summingClient); ok {
+		p.memo = c.Memo()
+	}
 	p.classifier = newClassifier(&cfg)
 	p.scheduler = newScheduler(cfg.classes(), ether.LineBytes(set.fullFrame))
 	p.line.init(&p.set)

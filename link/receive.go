@@ -79,6 +79,7 @@ func (p *Port) receiveCarrier(now Time, wireFrame []byte) {
 			p.count.SymbolErrors++
 		case r.IsFrame():
 			p.receiveFrame(now, r, checked)
+			p.memo.Forget()
 		default:
 			p.receiveCtlOS(now, r)
 		}
@@ -120,7 +121,7 @@ func (p *Port) receiveCtlOS(now Time, r carrier.Record) {
 func (p *Port) receiveFrame(now Time, r carrier.Record, checked bool) {
 	frame, fcs := r.Frame(), carrier.Good
 	if checked {
-		fcs = r.Check()
+		fcs = r.CheckFor(p.memo)
 	}
 	if fcs == carrier.Good {
 		p.captureFrame(now, Received, frame)

@@ -234,6 +234,7 @@ func (p *Port) discard(now Time, pending ClassSet) {
 	for ; burst > 0 && pending&doomed != 0; burst, pending = burst-1, p.client.Pending() {
 		class := (pending & doomed).highest()
 		n := p.client.Pull(now, class, p.line.arena.Reserve(p.set.fullFrame))
+		p.memo.Forget()
 		switch {
 		case n == 0:
 			continue

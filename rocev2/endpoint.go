@@ -21,7 +21,7 @@ type endpoint struct {
 }
 
 func start(env *transport.Env) transport.Protocol {
-	e := &endpoint{env: env, conns: map[queue.Number]*conn{}}
+	e := &endpoint{env: env, icrc: header.ICRC{Memo: env.Memo}, conns: map[queue.Number]*conn{}}
 	env.Net.BindUDP(header.UDPPort, e.receive)
 	return e
 }

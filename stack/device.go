@@ -89,7 +89,7 @@ func open(cfg Config) (d *Device, err error) {
 	d.netif.SetPort(d.port)
 	d.env = transport.Env{
 		Net: d.netif, Timers: &d.engine.Timers, Rand: cfg.random(), Counters: &d.counters, Datagrams: d.datagrams.Receive,
-		Rate: d.port.Rate(), RoundTrip: cfg.roundTrip(), RealTime: !cfg.Wire.Info().Virtual,
+		Memo: d.netif.Memo(), Rate: d.port.Rate(), RoundTrip: cfg.roundTrip(), RealTime: !cfg.Wire.Info().Virtual,
 	}
 	d.memory = memory.NewTable(d.engine, d.env.Rand)
 	d.cm = cm.New(&d.env, d.netif, d.engine.Now, cfg.retry())

@@ -75,7 +75,7 @@ func (e *endpoint) NewConn(cfg transport.Config, pair *queue.Pair, timeout clock
 		e.lastSlot = e.lastSlot%maxSlot + 1
 	}
 	c := &conn{endpoint: e, cfg: settings, pair: pair, timeout: timeout}
-	c.initiator = pdc{conn: c, id: header.PDCID(e.lastSlot) << 1, ordered: settings.Ordering == InOrder, envelope: envelope{settings.Native, e.domain}}
+	c.initiator = pdc{conn: c, id: header.PDCID(e.lastSlot) << 1, ordered: settings.Ordering == InOrder, envelope: envelope{settings.Native, e.domain, e.env.Memo}}
 	c.target = pdc{conn: c, id: c.initiator.id + 1}
 	e.bySlot[e.lastSlot], e.byNumber[c.number()] = c, c
 	return c, nil

@@ -78,7 +78,7 @@ var dissectCases = []struct {
 func sealedFrame(packet string, payload int) []byte {
 	frame := decodetest.UDP(header.UDPPort, append(decodetest.Hex(packet), make([]byte, payload+header.CRCLen)...))
 	decodetest.Path.PutUDP(frame, inet.Datagram{SrcPort: 1000, DstPort: header.UDPPort})
-	header.PutCRC(frame[decodetest.Path.IPOffset()+decodetest.Path.SourceOffset():])
+	header.PutCRC(frame[decodetest.Path.IPOffset()+decodetest.Path.SourceOffset():], nil)
 	return frame
 }
 

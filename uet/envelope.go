@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/taprdma/taprdma/internal/checksum"
 	"github.com/taprdma/taprdma/internal/inet"
 	"github.com/taprdma/taprdma/internal/pool"
 	"github.com/taprdma/taprdma/uet/internal/header"
@@ -16,11 +17,12 @@ import (
 type envelope struct {
 	native bool
 	domain *tss.Domain // nil in the clear
+	memo   *checksum.Memo
 }
 
 // envelopeOf returns the envelope in which to answer p.
 func (e *endpoint) envelopeOf(p *inet.Packet) envelope {
-	return envelope{native: p.Protocol != inet.UDP, domain: e.domain}
+	return envelope{native: p.Protocol != inet.UDP, domain: e.domain, memo: e.env.Memo}
 }
 
 func (v envelope) outerEnd(path *inet.Path) int {
@@ -36,6 +38,14 @@ func (v envelope) body(buf []byte, path *inet.Path) []byte {
 		return buf[v.outerEnd(path)+tss.HeaderLen:]
 	}
 	return buf[v.outerEnd(path):]
+}
+
+// fill copies a payload into the body of a frame that is being pulled, and returns its length.
+func (v envelope) fill(body, payload []byte) int {
+	if v.domain != nil {
+		return copy(body, payload) // which seal will encrypt
+	}
+	return v.memo.Copy(checksum.Castagnoli, body, payload)
 }
 
 // seal makes a frame around a body of n bytes, and returns the frame's length.
@@ -58,7 +68,7 @@ func (v envelope) seal(buf []byte, n int, path *inet.Path, d inet.Datagram) int 
 	if v.domain != nil {
 		v.domain.Seal(frame[source:], outerEnd-source)
 	} else {
-		header.PutCRC(frame[source:])
+		header.PutCRC(frame[source:], v.memo)
 	}
 	return len(frame)
 }
@@ -88,7 +98,7 @@ func (e *endpoint) open(p *inet.Packet) (body []byte, ok bool) {
 		counters.Malformed++
 	case (e.domain != nil) != (header.TypeOf(body) == header.TypeTSS):
 		counters.AuthFailures++ // one end has a key and the other none
-	case e.domain == nil && !header.CheckCRC(packet):
+	case e.domain == nil && !header.CheckCRC(packet, e.env.Memo):
 		counters.BadChecksums++
 	case e.domain == nil:
 		return body[:len(body)-header.CRCLen], true

@@ -42,6 +42,6 @@ func controlFrame(path *inet.Path, h *header.Control) []byte {
 	frame := make([]byte, path.UDPPayloadOffset()+header.ControlLen+header.CRCLen)
 	h.Put(frame[path.UDPPayloadOffset():])
 	path.PutUDP(frame, inet.Datagram{DstPort: header.UDPPort})
-	header.PutCRC(frame[path.IPOffset()+path.SourceOffset():])
+	header.PutCRC(frame[path.IPOffset()+path.SourceOffset():], nil)
 	return frame
 }

@@ -185,7 +185,7 @@ func (s *sender) pullRequest(now clock.Time, buf []byte, n seq.Num) (length int,
 	pds.Next, length = s.encode(body[pds.Len():], segment, index, pds.Syn)
 	pds.Put(body)
 	length += pds.Len()
-	length += copy(body[length:], segment.Payload)
+	length += s.envelope.fill(body[length:], segment.Payload)
 	segment.Payload = nil
 	return s.envelope.seal(buf, length, path, inet.Datagram{SrcPort: entropy, DSCP: inet.DSCP(s.cfg.DSCP), ECN: inet.ECT0}), more
 }

@@ -149,17 +149,21 @@ end
 layers.payload = layer("payload", "RDMA payload")
 layers.payload:declare("data", 0, "b")
 
-local castagnoli = {}
-for byte = 0, 255 do
-	local sum = byte
-	for _ = 1, 8 do sum = bit.bxor(bit.rshift(sum, 1), sum % 2 * 0x82f63b78) end
-	castagnoli[byte] = sum
+local function crc_table(polynomial)
+	local sums = {}
+	for byte = 0, 255 do
+		local sum = byte
+		for _ = 1, 8 do sum = bit.bxor(bit.rshift(sum, 1), sum % 2 * polynomial) end
+		sums[byte] = sum
+	end
+	return sums
 end
+local castagnoli, ieee = crc_table(0x82f63b78), crc_table(0xedb88320)
 
--- crc32c_difference returns the bits in which a range's CRC-32C is not the one stated.
-local function crc32c_difference(range, stated)
+-- crc_difference returns the bits in which a range's CRC is not the one stated.
+local function crc_difference(sums, range, stated)
 	local sum, bytes, xor, shift = -1, range:raw(), bit.bxor, bit.rshift
-	for i = 1, #bytes do sum = xor(shift(sum, 8), castagnoli[xor(sum, bytes:byte(i)) % 256]) end
+	for i = 1, #bytes do sum = xor(shift(sum, 8), sums[xor(sum, bytes:byte(i)) % 256]) end
 	return xor(bit.bnot(sum), stated) % 0x100000000
 end
 
@@ -569,7 +573,7 @@ by_ethertype[0x9ac6] = function(tvb, pinfo, tree)
 	if h.opcode > 7 then h:remark("NACK") end
 	-- Only the CRC tells our payloads from those of any other implementation.
 	if h.opcode == 6 and finish >= at + 4 and finish <= tvb:len()
-		and crc32c_difference(tvb(from, finish - 4 - from), tvb(finish - 4, 4):uint()) == 0 then
+		and crc_difference(castagnoli, tvb(from, finish - 4 - from), tvb(finish - 4, 4):uint()) == 0 then
 		read_commands(h, at, finish - 4, pinfo)
 	else
 		show_payload(tvb, at, finish - at, h._item)
@@ -661,7 +665,7 @@ llr:layout("eligible:1 seq:20")
 carrier.proto.prefs.check_fcs = Pref.bool("Verify each record's FCS", false, "This is slow for large captures")
 
 local function check_fcs(h, frame, fcs)
-	local difference = crc32c_difference(frame, fcs:le_uint())
+	local difference = crc_difference(h._tvb(h._start, 1):bitfield(1, 1) == 1 and ieee or castagnoli, frame, fcs:le_uint())
 	h:set("fcs_ok", fcs, difference == 0 and 1 or 0)
 	if difference == 0xaaaaaaaa then h:set("poisoned", fcs, 1) end
 	if difference ~= 0 then h:fail(h.poisoned and "Poisoned by its sender" or "Wrong FCS") end
@@ -738,7 +742,7 @@ by_ethertype[0x88b5] = function(tvb, pinfo, tree)
 	if finish < at or finish > tvb:reported_len() then return c:fail("Its length does not fit the frame") end
 	while at < finish and at + C.head.size <= tvb:len() do
 		local h, size = record:open(tvb, at, tree), C.head.size + tvb(at + 2, 2):uint()
-		local is_frame = tvb(at, 1):bitfield(1, 7) == 1
+		local is_frame = tvb(at, 1):bitfield(2, 6) == 1
 		if at + size > finish or is_frame and size <= C.head.size + 4 then return h:fail("Its length does not fit the carrier") end
 		index = index + 1
 		h:derive("index", index)

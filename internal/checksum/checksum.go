@@ -2,12 +2,17 @@
 // has wide carry-less multiplication it uses that, and otherwise hash/crc32.
 package checksum
 
-import "hash/crc32"
+import (
+	"hash/crc32"
+
+	"github.com/taprdma/taprdma/internal/race"
+)
 
 // A Polynomial is one kind of 32-bit CRC.
 type Polynomial struct {
 	folding folding
 	table   *crc32.Table
+	shifts  [maxStretchBits - minStretchBits + 1]shift
 	// short is the most bytes for which the CRC instruction is the quickest way.
 	short int
 }
@@ -20,7 +25,7 @@ var (
 )
 
 func newPolynomial(reversed uint32) *Polynomial {
-	p := &Polynomial{folding: newFolding(reversed), table: crc32.MakeTable(reversed), short: -1}
+	p := &Polynomial{folding: newFolding(reversed), table: crc32.MakeTable(reversed), shifts: newShifts(reversed), short: -1}
 	if reversed == crc32.Castagnoli && hasInstruction {
 		p.short = 256
 	}
@@ -40,4 +45,12 @@ func (p *Polynomial) Update(sum uint32, b []byte) uint32 {
 	default:
 		return crc32.Update(sum, p.table, b)
 	}
+}
+
+// copySum copies src to dst and returns its CRC. Both are as long as a stretch.
+func (p *Polynomial) copySum(dst, src []byte) uint32 {
+	if canFold && !race.Enabled { // the race detector cannot see what assembly reads
+		return copyFold(&p.folding, dst, src)
+	}
+	return p.Sum(dst[:copy(dst, src)])
 }

@@ -11,3 +11,6 @@ func shortCastagnoli(sum uint32, b []byte) uint32
 
 //go:noescape
 func fold(f *folding, sum uint32, b []byte) uint32
+
+//go:noescape
+func copyFold(f *folding, dst, src []byte) uint32

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 
+	"github.com/taprdma/taprdma/internal/checksum"
 	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/internal/inet"
 	"github.com/taprdma/taprdma/internal/queue"
@@ -60,6 +61,8 @@ type Env struct {
 	Timers   *clock.Timers
 	Rand     *rand.Rand
 	Counters *Counters
+	// Memo, which may be nil, is shared with the link. Only a payload that is pulled is copied through it.
+	Memo *checksum.Memo
 	// Datagrams takes each datagram that a DatagramProtocol receives.
 	Datagrams DatagramReceiver
 	// Rate is the link's; zero if it is unshaped.

@@ -2,10 +2,13 @@ package carrier
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"slices"
 	"testing"
 
+	"github.com/taprdma/taprdma/internal/checksum"
 	"github.com/taprdma/taprdma/link/internal/pcs"
 )
 
@@ -48,6 +51,35 @@ func TestLayout(t *testing.T) {
 	for n := range wire {
 		if _, err := Parse(wire[:n]); !errors.Is(err, ErrTruncated) {
 			t.Errorf("cut to %d bytes: got %v, want ErrTruncated", n, err)
+		}
+	}
+}
+
+func TestFCSIsOfTheTransportsKind(t *testing.T) {
+	payload := bytes.Repeat([]byte("payload"), 200)
+	for _, tc := range []struct {
+		crc   *checksum.Polynomial
+		table *crc32.Table
+		kind  byte
+	}{{checksum.Castagnoli, crc32.MakeTable(crc32.Castagnoli), 0x01}, {checksum.IEEE, crc32.IEEETable, 0x41}} {
+		var b Builder
+		b.Begin(make([]byte, 2000), 0)
+		b.Memo = new(checksum.Memo)
+		n := 70 + b.Memo.Copy(tc.crc, b.Space(1500)[70:], payload) + 4
+		body := b.AddFrame(n, 3, pcs.Ineligible, false, false)
+		r := Record(b.Bytes()[HeaderLen:])
+		if r[0] != tc.kind || checkRecord(r) != len(r) || binary.LittleEndian.Uint32(body[n:]) != crc32.Checksum(body[:n], tc.table) {
+			t.Fatalf("built a record of kind %#x with the FCS % x", r[0], body[n:])
+		}
+		var memo checksum.Memo
+		if r.CheckFor(&memo) != Good || memo.Polynomial() != tc.crc {
+			t.Errorf("kind %#x failed its check, or left nothing for the transport", tc.kind)
+		}
+		for i := range body {
+			if body[i]++; r.CheckFor(&memo) != Bad {
+				t.Errorf("kind %#x: byte %d changed unnoticed", tc.kind, i)
+			}
+			body[i]--
 		}
 	}
 }

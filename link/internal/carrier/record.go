@@ -3,6 +3,7 @@ package carrier
 import (
 	"encoding/binary"
 
+	"github.com/taprdma/taprdma/internal/checksum"
 	"github.com/taprdma/taprdma/link/internal/ether"
 	"github.com/taprdma/taprdma/link/internal/pcs"
 )
@@ -10,6 +11,7 @@ import (
 const (
 	kindFrame   = 1
 	kindCtlOS   = 2
+	kindIEEE    = 0x40 // added to a frame whose FCS is Ethernet's CRC-32
 	kindGarbled = 0x80 // added to either
 )
 
@@ -18,6 +20,9 @@ const OwnClass = 0xFF
 
 // poison turns a correct FCS into the mark of a frame that its sender knows to be bad.
 const poison = 0xAAAAAAAA
+
+// A payload lies between headers that no transport's CRC takes as they are, and that CRC.
+const leastHeaders, trailerLen = 54, 4
 
 // FCS is the outcome of checking a frame.
 type FCS uint8
@@ -35,7 +40,7 @@ func checkRecord(b []byte) int {
 		return 0
 	}
 	kind, class, body := b[0]&^kindGarbled, b[1], int(binary.BigEndian.Uint16(b[2:]))
-	isFrame := kind == kindFrame && body >= ether.MinLen+ether.FCSLen && (class < 32 || class == OwnClass)
+	isFrame := kind&^kindIEEE == kindFrame && body >= ether.MinLen+ether.FCSLen && (class < 32 || class == OwnClass)
 	isCtlOS := kind == kindCtlOS && body == 0
 	if !isFrame && !isCtlOS || HeadLen+body > len(b) {
 		return 0
@@ -56,7 +61,7 @@ func (rs Records) Next() (Record, Records) {
 type Record []byte
 
 // IsFrame tells a frame from a CtlOS.
-func (r Record) IsFrame() bool { return r[0]&^kindGarbled == kindFrame }
+func (r Record) IsFrame() bool { return r[0]&^(kindGarbled|kindIEEE) == kindFrame }
 
 // Garbled reports a bit error in the preamble or CtlOS. No CRC covers those on
 // a real link; there the PHY's error correction finds it and marks the block.
@@ -81,8 +86,16 @@ func (r Record) Frame() []byte {
 }
 
 // Check verifies the FCS of a frame.
-func (r Record) Check() FCS {
-	switch crc.Sum(r.Frame()) ^ binary.LittleEndian.Uint32(r[len(r)-ether.FCSLen:]) {
+func (r Record) Check() FCS { return r.CheckFor(nil) }
+
+// CheckFor is Check, and leaves in memo what a transport needs to verify its own CRC.
+func (r Record) CheckFor(memo *checksum.Memo) FCS {
+	frame, kind := r.Frame(), crc
+	if r[0]&kindIEEE != 0 {
+		kind = checksum.IEEE
+	}
+	memo.Note(kind, frame[leastHeaders:len(frame)-trailerLen])
+	switch memo.Update(kind, 0, frame) ^ binary.LittleEndian.Uint32(r[len(r)-ether.FCSLen:]) {
 	case 0:
 		return Good
 	case poison:
@@ -93,6 +106,9 @@ func (r Record) Check() FCS {
 
 // A Builder appends records to a carrier. The caller checks Room first.
 type Builder struct {
+	// Memo, if set after Begin, may know part of each frame's CRC. The FCS is then of that kind.
+	Memo *checksum.Memo
+
 	buf   []byte
 	n     int
 	sum   uint32
@@ -120,15 +136,19 @@ func (b *Builder) Space(n int) []byte { return b.buf[b.n+HeadLen:][:n:n] }
 // AddFrame takes the n bytes written in Space, and returns them with their FCS.
 func (b *Builder) AddFrame(n int, class uint8, p pcs.Preamble, poisoned, garbled bool) []byte {
 	body := b.buf[b.n+HeadLen:][:n+ether.FCSLen]
-	var fcs uint32
-	if b.flags&Unchecked == 0 {
-		fcs = crc.Sum(body[:n])
+	kind, fcs := byte(kindFrame), uint32(0)
+	switch {
+	case b.flags&Unchecked != 0:
+	case b.Memo.Polynomial() == checksum.IEEE:
+		kind, fcs = kind|kindIEEE, b.Memo.Update(checksum.IEEE, 0, body[:n])
+	default:
+		fcs = b.Memo.Update(crc, 0, body[:n])
 	}
 	if poisoned {
 		fcs ^= poison
 	}
 	binary.LittleEndian.PutUint32(body[n:], fcs)
-	b.add(kindFrame, class, len(body), uint64(p), garbled)
+	b.add(kind, class, len(body), uint64(p), garbled)
 	return body
 }
 

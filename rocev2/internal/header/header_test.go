@@ -38,7 +38,7 @@ var packets = []struct {
 
 func put(p *header.Packet) []byte {
 	b := bytes.Repeat([]byte{0xee}, 128+len(p.Payload))
-	return b[:p.Put(b, p.Payload)]
+	return b[:p.Put(b, p.Payload, nil)]
 }
 
 func TestLiteralPackets(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 // switch or router may change. It holds the masked copy of the headers, which
 // would otherwise be allocated. The zero value works.
 type ICRC struct {
+	// Memo may spare it a pass over the payload.
+	Memo   *checksum.Memo
 	masked [maxIPHeader + inet.UDPLen + BTHLen]byte
 }
 
@@ -30,7 +32,7 @@ func (c *ICRC) sum(ip []byte, bth int) uint32 {
 		m[0], m[1], m[2], m[3], m[7] = m[0]|0x0f, 0xff, 0xff, 0xff, 0xff // traffic class, flow label, hop limit
 	}
 	m[bth-2], m[bth-1], m[bth+4] = 0xff, 0xff, 0xff // UDP checksum; FECN, BECN and reserved
-	return checksum.IEEE.Update(checksum.IEEE.Update(afterOnes, m), ip[len(m):])
+	return c.Memo.Update(checksum.IEEE, checksum.IEEE.Update(afterOnes, m), ip[len(m):])
 }
 
 // Open returns a UDP payload without its ICRC, if that is right. ip is the
@@ -46,7 +48,7 @@ func (c *ICRC) Open(ip, payload []byte) (body []byte, ok bool) {
 // Frame writes p and its payload as a whole frame, and returns the frame's length.
 func (c *ICRC) Frame(buf []byte, path *inet.Path, d inet.Datagram, p *Packet, payload []byte) int {
 	ip, bth := path.IPOffset(), path.UDPPayloadOffset()
-	end := bth + p.Put(buf[bth:], payload)
+	end := bth + p.Put(buf[bth:], payload, c.Memo)
 	d.DstPort = UDPPort
 	path.PutUDP(buf[:end+ICRCLen], d)
 	binary.LittleEndian.PutUint32(buf[end:], c.sum(buf[ip:end], bth-ip))

@@ -15,6 +15,7 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/taprdma/taprdma/internal/checksum"
 	"github.com/taprdma/taprdma/internal/memory"
 	"github.com/taprdma/taprdma/internal/queue"
 )
@@ -175,7 +176,7 @@ func (p *Packet) parseExtensions(parts Parts, b []byte) {
 
 // Put writes p's headers, payload and padding at the start of b, and returns
 // their length. The P_Key is always the default.
-func (p *Packet) Put(b, payload []byte) int {
+func (p *Packet) Put(b, payload []byte, memo *checksum.Memo) int {
 	size := len(payload)
 	pad, start := -size&3, p.Opcode.HeaderLen()
 	b[0], b[1] = byte(p.Opcode), byte(pad<<padShift)|bit(p.Solicited, solicitedBit)
@@ -185,7 +186,7 @@ func (p *Packet) Put(b, payload []byte) int {
 	if start > BTHLen {
 		p.putExtensions(p.Opcode.Parts(), b[BTHLen:start])
 	}
-	copy(b[start:][:size], payload)
+	memo.Copy(checksum.IEEE, b[start:], payload)
 	clear(b[start+size:][:pad])
 	return start + size + pad
 }

@@ -6,6 +6,7 @@ package netif
 import (
 	"net/netip"
 
+	"github.com/taprdma/taprdma/internal/checksum"
 	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/internal/inet"
 	"github.com/taprdma/taprdma/internal/isolation"
@@ -49,7 +50,11 @@ type Interface struct {
 	node       inet.Node
 	byNode     map[inet.EtherType]func(clock.Time, inet.NodeFrame)
 	packet     inet.Packet // the one being delivered
+	memo       checksum.Memo
 }
+
+// Memo is how the port and the transports share a pass over the frame in hand.
+func (f *Interface) Memo() *checksum.Memo { return &f.memo }
 
 type binding struct {
 	protocol inet.Protocol

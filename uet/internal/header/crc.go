@@ -19,13 +19,13 @@ const EntropyLen = 4
 const CRCLen = 4
 
 // PutCRC fills the last CRCLen bytes of a packet that starts at its IP source address.
-func PutCRC(packet []byte) {
+func PutCRC(packet []byte, memo *checksum.Memo) {
 	end := len(packet) - CRCLen
-	be.PutUint32(packet[end:], checksum.Castagnoli.Sum(packet[:end]))
+	be.PutUint32(packet[end:], memo.Update(checksum.Castagnoli, 0, packet[:end]))
 }
 
 // CheckCRC reports whether such a packet's CRC is right.
-func CheckCRC(packet []byte) bool {
+func CheckCRC(packet []byte, memo *checksum.Memo) bool {
 	end := len(packet) - CRCLen
-	return checksum.Castagnoli.Sum(packet[:end]) == be.Uint32(packet[end:])
+	return memo.Update(checksum.Castagnoli, 0, packet[:end]) == be.Uint32(packet[end:])
 }
