@@ -10,4 +10,11 @@
 // virtual time, and [TAP] with a process and a network namespace for each host.
 // [Exec] runs any program in that last way, and [Attach] gives it its host.
 // [Start] gives a fabric to break and mend; package fabrictest wraps it for tests.
+//
+// A [Config] has a field for each flag of the taprdma command, and its strings
+// are the words that those flags take. [Settings] are the same with the defaults
+// worked out. [Totals] and [SwitchTelemetry] tell what the network did.
+//
+// [Up] and [RunSwitch] are `taprdma up` and `taprdma switch`, for programs that
+// build labs of their own.
 package fabric

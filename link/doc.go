@@ -9,5 +9,13 @@
 //	Client.Pull -> scheduler -> PFC gate -> credits -> LLR -> faults -> delay -> Port.Transmit
 //	Port.Receive -> FCS -> LLR -> ingress buffer (credits, XOFF) -> faults -> Client.Deliver
 //
-// To use ports on their own, give each a [Queue] and join them with a [Simulation].
+// A program that uses RDMA needs little of this: a [Config] to choose the
+// [Features] and the [Faults], [Pipe] for a wire in memory, and [Counters].
+//
+// To use ports on their own, give each a [Queue] and join them with a
+// [Simulation]. To build a NIC or a switch on them, implement [Client]; to run
+// them over another medium, implement [Wire]. Neither will ever gain a method.
+//
+// Sizes are in bytes. Settings are a time.Duration, and what a port is told or
+// measures is in picoseconds, as a [Time] or a [Duration].
 package link

@@ -18,6 +18,23 @@
 //
 // Bytes inside a message land in no fixed order, so do not watch memory for
 // arrival: use a completion. Every method is safe for concurrent use.
+//
+// # Errors
+//
+// A post refuses a bad request at once, and that has no effect on the QP. What
+// fails later is a [Completion] with a [Status], and ends a reliable QP.
+// [QP.Close] lets posted sends finish, and [QP.Abort] gives every buffer back at once.
+//
+// # Coming from libibverbs
+//
+//	ibv_post_send, ibv_post_recv          QP.PostSend, QP.PostRecv
+//	ibv_poll_cq                           CQ.Poll, or CQ.Wait to block
+//	ibv_req_notify_cq, ibv_get_cq_event   CQ.Watch
+//	ibv_modify_qp                         QP.Connect, or QP.Modify and QP.SetAttrs
+//	ibv_sge                               memreg.Span
+//	remote_addr and rkey                  memreg.Remote
+//
+// A request is signalled unless it says otherwise. CQs and SRQs need no destroying.
 package qp
 
 import (

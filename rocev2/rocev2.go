@@ -6,6 +6,9 @@
 // by going back. Two of our ends agree while connecting to send only what was
 // lost and to place packets in any order, after IRN. docs/rocev2.md has the details.
 //
+// To use it, put a [Config] in qp.Config.Transport, or in stack.Config.Transport
+// for all of a device's QPs. A listener answers in the transport of its caller.
+//
 // To read the code, follow a packet: endpoint.go checks it and finds its
 // connection, and package gobackn or selective, under internal, does the rest.
 package rocev2

@@ -6,6 +6,21 @@
 // A device needs no goroutine of yours: posting sends at once, polling and
 // waiting read the wire, and a background goroutine takes over when nobody
 // does, so a peer's writes land while your program is busy elsewhere.
+//
+// # Waiting
+//
+// Every call that blocks takes a context. When that ends, so does the wait, but
+// no request. A program may also be one loop around one CQ: [Device.StartDial],
+// [Listener.Poll] and an [Alarm] bring dials, callers and timers to it.
+//
+// Code that takes its time and its tasks from [Device.Now], [Device.Sleep],
+// [Device.WithTimeout] and [Device.Go] runs unchanged in a simulation.
+//
+// # Ending
+//
+// [Device.Close] lets posted sends finish, and [Device.Abort] does not. Either ends
+// all that the device made. Errors wrap those of package qp: a bad setting
+// is [qp.ErrInvalid], and a call on a closed device [qp.ErrClosed].
 package stack
 
 import (

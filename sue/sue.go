@@ -5,6 +5,9 @@
 //
 // The public description leaves much open, so this is SUE-like, and is not
 // compatible with any product. There are no datagram QPs. docs/transports.md says what is ours.
+//
+// To use it, put a [Config] in qp.Config.Transport, or in stack.Config.Transport
+// for all of a device's QPs. A listener answers in the transport of its caller.
 package sue
 
 import (

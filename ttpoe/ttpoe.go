@@ -5,6 +5,9 @@
 // Two hosts have one connection for each of three virtual channels, which all
 // their reliable connected QPs share. The verbs travel as payload, in a format
 // of our own. There are no datagram QPs. docs/transports.md has the details.
+//
+// To use it, put a [Config] in qp.Config.Transport, or in stack.Config.Transport
+// for all of a device's QPs. A listener answers in the transport of its caller.
 package ttpoe
 
 import (

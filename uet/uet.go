@@ -5,6 +5,10 @@
 // was lost is sent again. docs/uet.md says how QPs map to it, and where it
 // departs from the standard.
 //
+// To tune it, put a [Config] in qp.Config.Transport, or in stack.Config.Transport
+// for all of a device's QPs. It picks the [Ordering], the [Congestion] control,
+// the [Spraying] over paths, and the [Keys] that encrypt.
+//
 // To read the code, follow a packet: sender.go sends it, endpoint.go finds its
 // connection, receiver.go takes and acknowledges it, and recovery.go hears back.
 // context.go decides when a packet may go, and spray.go by which path.
