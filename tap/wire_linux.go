@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"syscall"
 	"unsafe"
 
 	"github.com/vishvananda/netlink"
@@ -57,9 +58,10 @@ func (w *wire) WriteFrame(frame []byte) error {
 }
 
 // transfer reads or writes without telling Go's scheduler, as the call never blocks.
+// The processor mispredicts each return after a system call, so it takes the way with the fewest.
 func (w *wire) transfer(call uintptr, b []byte) (int, unix.Errno) {
 	for {
-		n, _, errno := unix.RawSyscall(call, uintptr(w.fd), uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)))
+		n, _, errno := syscall.RawSyscall6(call, uintptr(w.fd), uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)), 0, 0, 0)
 		if errno != unix.EINTR {
 			return int(n), errno
 		}

@@ -108,7 +108,9 @@ func (r *receiver) receive(now clock.Time, p *inet.Packet, d *header.Delivery, s
 		r.unacked += size
 	}
 	r.report(n, n+1)
-	r.latest = request{n: n, arrived: now, length: segment.Length, messageID: messageID, entropy: p.SrcPort, marked: marked, retx: d.Retx}
+	l := &r.latest // filled in place: a copy would wait for the payload's stores
+	l.n, l.arrived, l.length, l.messageID, l.entropy = n, now, segment.Length, messageID, p.SrcPort
+	l.marked, l.retx, l.whole = marked, d.Retx, false
 	if verdict == message.Early && r.cfg.Ordering == Relaxed && r.assembler.DeliverEarly(n, uint32(r.mtu)) {
 		r.latest.whole = true
 		r.whole.Push(r.latest)

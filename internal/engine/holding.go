@@ -21,6 +21,8 @@ const (
 	holdPenalty = 250 * clock.Millisecond
 	// Once this many posts have come within maxHold, only one in as many reads the clock.
 	clockEvery = 8
+	// heldPosts is how many posts go without the rest of their burst, so that the peer works on them meanwhile.
+	heldPosts = 6 * clockEvery
 	// smallFrame is the most bytes read whose acknowledgement is worth holding.
 	smallFrame = 8 << 10
 )
@@ -76,7 +78,7 @@ func (r *realTime) flush() {
 		return
 	}
 	switch now := r.now(); {
-	case h.posts > 1 && r.mayHold(now):
+	case h.posts > 1 && h.posts < heldPosts && r.mayHold(now):
 		return
 	case r.standingBy && !r.driving && now.Sub(r.steppedAt) > postsStep:
 		r.step(nil)

@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -63,5 +64,8 @@ func (p *descriptorPoller) wake() {
 	_, _, _ = unix.RawSyscall(unix.SYS_WRITE, uintptr(p.bell), uintptr(unsafe.Pointer(&one)), 8) // fails only if it is already set
 }
 
-func (p *descriptorPoller) yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+func (p *descriptorPoller) yield() {
+	_, _, _ = syscall.RawSyscall6(unix.SYS_SCHED_YIELD, 0, 0, 0, 0, 0, 0)
+}
+
 func (p *descriptorPoller) close() { _ = unix.Close(p.bell) }

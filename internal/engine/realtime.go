@@ -155,6 +155,10 @@ func (r *realTime) yield(now, lastBusy clock.Time) bool {
 	if !r.yielding.pays(now, lastBusy) {
 		return false
 	}
+	if now < r.yielding.aloneUntil {
+		r.breathe()
+		return true
+	}
 	r.Unlock()
 	r.poller.yield()
 	took := r.now().Sub(now)

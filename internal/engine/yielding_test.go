@@ -27,3 +27,14 @@ func TestYieldingRestsLongerOnlyWhileTheMachineStaysBusy(t *testing.T) {
 	}
 	wantRest(slice)
 }
+
+func TestOnlyAnEmptyYieldLetsTheNextBeLeftOut(t *testing.T) {
+	var y yielding
+	const now = clock.Time(clock.Second)
+	if y.note(now, emptyYield); y.aloneUntil > now {
+		t.Error("a yield in which another process ran counts as empty")
+	}
+	if y.note(now, emptyYield/2); y.aloneUntil != now.Add(aloneTime) {
+		t.Errorf("alone until %v", y.aloneUntil)
+	}
+}
