@@ -235,7 +235,7 @@ links: [a:s, {between: s:t, rate: 1G, delay: 0}, b:t]`)
 	}
 }
 
-func TestTheTelemetryFileAddsUpAndSkipsIdleTimeout(t *testing.T) {
+func TestTheTelemetryFileAddsUpAndSkipsIdleTime(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "queues.csv")
 	f := fabrictest.New(t, fabric.Config{Wire: fabric.Sim, Ranks: 3, CC: "none", TelemetryFile: path, TelemetryEvery: 10 * time.Microsecond})
 	_ = f.Hosts[0].Sleep(t.Context(), time.Hour) // which would take for ever if it were sampled
