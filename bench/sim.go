@@ -50,7 +50,7 @@ func (*simCommand) Help() string {
 		`and --topology to the smallest fat tree that holds the hosts. Examples, in a checkout:
 
   taprdma sim --traffic examples/traffic/incast.cm --link none
-  taprdma sim --cdf examples/traffic/sizes.cdf --load 0.7 --flows 200 --topology leafspine:4,2,8 --summary`
+  taprdma sim --cdf examples/traffic/sizes.txt --load 0.7 --flows 200 --topology leafspine:4,2,8 --summary`
 }
 
 // simLine is the last line of JSON.
