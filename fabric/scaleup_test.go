@@ -105,3 +105,12 @@ func TestImpossibleScaleUpMixes(t *testing.T) {
 		}
 	}
 }
+
+func TestSettingsShowNoMarkingWithoutAnIPHeader(t *testing.T) {
+	for transport, off := range map[string]bool{"ttpoe": true, "sue": true, "uet": false} {
+		s, err := fabric.Config{Ranks: 3, Transport: transport}.Settings()
+		if err != nil || (s.ECN == "off") != off {
+			t.Errorf("%s: ECN is %q: %v", transport, s.ECN, err)
+		}
+	}
+}

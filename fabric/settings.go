@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/taprdma/taprdma/internal/transport"
 	"github.com/taprdma/taprdma/link"
 )
 
@@ -123,7 +124,8 @@ func (p *plan) describe() error {
 
 func (p *plan) describeSwitch(port *link.Port) {
 	s, policy := &p.settings, p.policy(port, 0, ECN{})
-	s.ECN = ECN{policy.Kmax == 0, policy.Kmin, policy.Kmax, policy.Pmax}.String()
+	unmarked := policy.Kmax == 0 || transport.KindOf(p.transport).ByNode // only an IP header takes a mark
+	s.ECN = ECN{unmarked, policy.Kmin, policy.Kmax, policy.Pmax}.String()
 	s.Trim, s.Queue, s.SharedBuffer, s.Alpha = policy.Trim, policy.Limit, p.Switch.SharedBuffer, p.Switch.Alpha
 	s.Isolate = p.Switch.Isolate
 	if slots := p.Switch.ReduceSlots; slots != 0 {
