@@ -51,8 +51,19 @@ type inbox struct {
 type arrival struct {
 	at    clock.Time
 	frame *pool.Buffer
-	order uint32 // breaks ties, and may wrap
+	order uint32 // may wrap
 	jack  int32
+}
+
+// compare breaks a tie by port, so that it does not matter which sender ran ahead first.
+func (x arrival) compare(y arrival) int {
+	switch {
+	case x.at != y.at:
+		return cmp.Compare(x.at, y.at)
+	case x.jack != y.jack:
+		return int(x.jack - y.jack)
+	}
+	return int(int32(x.order - y.order))
 }
 
 func (b *inbox) next() clock.Time {
@@ -63,7 +74,7 @@ func (b *inbox) next() clock.Time {
 }
 
 func (b *inbox) add(at clock.Time, jack int, frame []byte) {
-	if last := len(b.arrivals) - 1; last >= 0 && at < b.arrivals[last].at {
+	if last := len(b.arrivals) - 1; last >= 0 && at <= b.arrivals[last].at {
 		b.unsorted = true
 	}
 	b.earliest = min(b.next(), at)
@@ -75,12 +86,7 @@ func (b *inbox) add(at clock.Time, jack int, frame []byte) {
 func (b *inbox) take() arrival {
 	if b.unsorted {
 		b.unsorted = false
-		slices.SortFunc(b.arrivals[b.taken:], func(x, y arrival) int {
-			if x.at != y.at {
-				return cmp.Compare(x.at, y.at)
-			}
-			return int(int32(x.order - y.order))
-		})
+		slices.SortFunc(b.arrivals[b.taken:], arrival.compare)
 	}
 	first := b.arrivals[b.taken]
 	if b.taken++; 2*b.taken >= len(b.arrivals) {
