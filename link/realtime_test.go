@@ -251,6 +251,27 @@ func TestAPeerStoppedWithItsAckOnTheLineCausesNoReplay(t *testing.T) {
 	want(t, "replays", l.a.Counters().LLR.TxReplay, 0)
 }
 
+func TestAPeerStoppedTwiceCausesNoReplay(t *testing.T) {
+	l := upLab(t, link.Config{})
+	l.b.stopped = true
+	l.send(3, 100)
+	l.run(10 * time.Millisecond) // the replay timer runs out, and waits
+	l.b.stopped = false
+	l.b.poll(t, l.now)
+	l.now = l.now.Add(clock.Millisecond)
+	l.b.poll(t, l.now)
+	l.b.stopped = true
+	l.send(1, 100) // before the ACK is read
+	for out := l.a.Transmit(l.now); out != nil; out = l.a.Transmit(l.now) {
+		must(t, l.a.wire.WriteFrame(out))
+	}
+	l.run(100 * time.Millisecond)
+	l.b.stopped = false
+	l.run(time.Millisecond)
+	wantSequence(t, l.b.got, 4)
+	want(t, "replays", l.a.Counters().LLR.TxReplay, 0)
+}
+
 func TestTheRateHoldsThoughThePeerIsOftenLate(t *testing.T) {
 	l := upLab(t, link.Config{Rate: link.Gbps})
 	l.send(4000, fullFrame)

@@ -53,6 +53,9 @@ func (p *Port) expireLLR(now Time) {
 		p.losePeer(now, "it does not echo LLR_INIT")
 		return
 	}
+	if !p.llrTx.Suspended() {
+		p.window.AwaitSent()
+	}
 	if !p.set.virtual && p.peerBehind(now) && p.llrTx.Suspend(now) {
 		p.probe.at, p.probe.suspendedAt = now, now
 	}

@@ -55,8 +55,10 @@ func (p *Port) arrive() []byte {
 
 func (p *Port) seal(x parcel) {
 	h := carrier.Header{Flags: x.flags, From: p.peering.handshake.Own, To: p.peering.handshake.Peer}
-	awaited := x.hasData && (!p.llrTx.Suspended() || x.due <= p.probe.suspendedAt)
-	h.Sent, h.Read = p.window.Send(len(x.bytes), awaited)
+	h.Sent, h.Read = p.window.Send(len(x.bytes), x.hasData)
+	if x.hasData && x.due <= p.probe.suspendedAt {
+		p.window.AwaitSent()
+	}
 	if p.probe.due {
 		h.Flags |= carrier.Probe
 		p.probe.due = false

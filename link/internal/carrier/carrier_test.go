@@ -114,6 +114,7 @@ func TestWindowAcrossTheWrap(t *testing.T) {
 		for ; sender.Open(); burst++ {
 			sent, read = sender.Send(60_000, true)
 		}
+		sender.AwaitSent()
 		if gap := reader.Receive(sent, read); burst != 8 || !gap || !reader.ReportDue() || !sender.DataUnread() {
 			t.Fatalf("round %d: sent %d, of which one arrived: %+v, %+v", round, burst, sender, reader)
 		}

@@ -31,9 +31,17 @@ type Window struct {
 	peerLimit, reportEvery Totals
 	sent, peerRead         Totals
 	read, reported         Totals
-	lastData               uint16 // the number of the newest awaited carrier
-	dataUnread, prompted   bool
+	newest, awaited        mark // carriers with frames: the last, and the last before AwaitSent
+	prompted               bool
 }
+
+// A mark follows one carrier until the peer has read it.
+type mark struct {
+	number uint16
+	unread bool
+}
+
+func (m *mark) readUpTo(number uint16) { m.unread = m.unread && int16(number-m.number) < 0 }
 
 // NewWindow takes what each end lets wait for it, which is at least two carriers.
 func NewWindow(own, peer Totals) Window {
@@ -46,8 +54,11 @@ func (w *Window) Open() bool {
 	return w.peerLimit.Carriers == 0 || !w.sent.minus(w.peerRead).reaches(w.peerLimit)
 }
 
+// AwaitSent makes DataUnread ask about every carrier with frames that has been sent so far.
+func (w *Window) AwaitSent() { w.awaited = w.newest }
+
 // DataUnread reports whether the peer may not have read every awaited carrier yet.
-func (w *Window) DataUnread() bool { return w.dataUnread }
+func (w *Window) DataUnread() bool { return w.awaited.unread }
 
 // ReportDue says that a carrier should be sent, even an empty one, to keep the peer's window open.
 func (w *Window) ReportDue() bool {
@@ -58,12 +69,12 @@ func (w *Window) ReportDue() bool {
 func (w *Window) Prompt() { w.prompted = true }
 
 // Send counts a carrier of n bytes, and returns the totals for its header.
-func (w *Window) Send(n int, awaited bool) (sent, read Totals) {
+func (w *Window) Send(n int, hasData bool) (sent, read Totals) {
 	w.sent.Carriers++
 	w.sent.Bytes += uint32(n)
 	w.reported, w.prompted = w.read, false
-	if awaited {
-		w.lastData, w.dataUnread = w.sent.Carriers, true
+	if hasData {
+		w.newest = mark{w.sent.Carriers, true}
 	}
 	return w.sent, w.read
 }
@@ -72,8 +83,7 @@ func (w *Window) Send(n int, awaited bool) (sent, read Totals) {
 func (w *Window) Receive(sent, read Totals) (gap bool) {
 	gap = sent.Carriers != w.read.Carriers+1
 	w.read, w.peerRead = sent, read
-	if int16(read.Carriers-w.lastData) >= 0 {
-		w.dataUnread = false
-	}
+	w.newest.readUpTo(read.Carriers)
+	w.awaited.readUpTo(read.Carriers)
 	return gap
 }
