@@ -152,6 +152,7 @@ func (f *Interface) loop(now clock.Time) {
 			break
 		}
 		f.Deliver(now, buf.Bytes[:n], link.Ticket{})
+		f.memo.Forget()
 	}
 	if f.looping = false; !q.empty() {
 		f.cfg.Timers.Set(&f.loopback, now.Add(loopGap))
