@@ -2,6 +2,7 @@ package link_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -270,6 +271,28 @@ func TestAPeerStoppedTwiceCausesNoReplay(t *testing.T) {
 	l.run(time.Millisecond)
 	wantSequence(t, l.b.got, 4)
 	want(t, "replays", l.a.Counters().LLR.TxReplay, 0)
+}
+
+func TestIneligibleTrafficDoesNotPutOffAReplay(t *testing.T) {
+	l := upLab(t, link.Config{Classes: map[link.Class]link.ClassConfig{link.ClassData: {Ineligible: true}}})
+	must(t, l.a.Inject(link.Fault{Do: link.Lose, To: link.DataFrame}))
+	const lost = 1 << 20
+	eligible := numbered(lost, 100)
+	eligible[15] = 0 // another class
+	must(t, l.a.Send(eligible))
+	start := l.now
+	for !slices.Contains(l.b.got, lost) {
+		if l.now.Sub(start) > 20*clock.Millisecond {
+			t.Fatalf("the lost frame has not come: %+v", l.a.Counters().LLR)
+		}
+		l.a.poll(t, l.now)
+		l.b.poll(t, l.now)
+		l.send(1, 100) // leaves before the peer's answer is read
+		for out := l.a.Transmit(l.now); out != nil; out = l.a.Transmit(l.now) {
+			must(t, l.a.wire.WriteFrame(out))
+		}
+		l.now = l.now.Add(50 * clock.Microsecond)
+	}
 }
 
 func TestTheRateHoldsThoughThePeerIsOftenLate(t *testing.T) {

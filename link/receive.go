@@ -94,6 +94,7 @@ func (p *Port) receiveCarrier(now Time, wireFrame []byte) {
 	p.probe.unansweredSince, p.probe.ackComing = Never, h.Flags&carrier.AckComing != 0
 	if p.llrTx.Suspended() && !p.peerBehind(p.probe.suspendedAt) {
 		p.llrTx.Resume(now)
+		p.flushed(now, p.llrTx.Expire(now)) // at once, or frames sent since would suspend it again
 	}
 }
 
