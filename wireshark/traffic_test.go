@@ -3,6 +3,7 @@ package wireshark_test
 import (
 	"bytes"
 	"encoding/binary"
+	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -172,4 +173,11 @@ func rarePackets() (frames [][]byte) {
 	cnp := decodetest.Hex("8100 ffff 40000011 00000000 00000000000000000000000000000000 01020304")
 	sack := decodetest.Hex("d100 ffff 00000011 00000041 00000001 01000044 0000000000000013 8000000000000000 01020304")
 	return append(frames, decodetest.UDP(4791, cnp), decodetest.UDP(4791, sack))
+}
+
+// rocev2Carriers is a stored capture whose long frames have Ethernet's own FCS, in place of CRC-32C.
+func rocev2Carriers(t *testing.T) []byte {
+	pcap, err := os.ReadFile("../internal/compat/testdata/captures/carriers-rocev2.pcap")
+	stacktest.Check(t, err)
+	return pcap
 }

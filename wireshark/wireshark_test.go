@@ -160,7 +160,7 @@ func TestTsharkAgreesWithTheDecoder(t *testing.T) {
 	requireTshark(t)
 	frames := traffic(t)
 	t.Run("traffic", func(t *testing.T) {
-		all := slices.Concat(frames, checkedCarriers(t))
+		all := slices.Concat(frames, checkedCarriers(t), framesOf(t, rocev2Carriers(t)))
 		if os.Getenv("TAPRDMA_VECTORS") != "" { // captures of other implementations
 			for _, name := range []string{"uet/pds.pcap", "uet/ses.pcap", "link/cbfc_cc_update.pcap", "link/ttpoe_open.pcap"} {
 				all = append(all, framesOf(t, decodetest.Vector(t, name))...)

@@ -2,9 +2,12 @@ package carrier
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"testing"
 
+	"github.com/taprdma/taprdma/internal/checksum"
 	"github.com/taprdma/taprdma/internal/compat"
 	"github.com/taprdma/taprdma/link/internal/pcs"
 )
@@ -53,5 +56,25 @@ func TestRecordedCarriers(t *testing.T) {
 			}
 		}
 	}
-	compat.Keep(t, "testdata/carriers.txt", lines)
+	compat.Keep(t, "testdata/carriers.txt", append(lines, carrierWithEthernetFCS(t)))
+}
+
+// A frame takes Ethernet's own FCS if its transport has summed the payload with that polynomial.
+func carrierWithEthernetFCS(t *testing.T) (line string) {
+	var b Builder
+	b.Begin(make([]byte, 2048), 0)
+	b.Memo = new(checksum.Memo)
+	const headers, payload, trailer = 54, 1024, 4
+	frame := b.Space(headers + payload + trailer)
+	b.Memo.Copy(checksum.IEEE, frame[headers:], bytes.Repeat([]byte{0xEE}, payload))
+	b.AddFrame(len(frame), 3, pcs.Numbered(5), false, false)
+	Seal(b.Bytes(), [6]byte{2, 0, 0, 0, 0, 2}, [6]byte{2, 0, 0, 0, 0, 1}, sampleHeader, b.Sum())
+	c, err := Parse(b.Bytes())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r, _ := c.Records().Next(); r[0] != 0x41 || r.Check() != Good || binary.LittleEndian.Uint32(r[len(r)-4:]) != crc32.ChecksumIEEE(r.Frame()) {
+		t.Errorf("the record is % x", r)
+	}
+	return fmt.Sprintf("ethernet-fcs: %x", b.Bytes())
 }
