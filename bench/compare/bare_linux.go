@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -45,9 +46,25 @@ func await(wire link.Wire, deadline time.Time) ([]byte, error) {
 		if frame, err := wire.ReadFrame(); frame != nil || err != nil {
 			return frame, err
 		}
-		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		yield()
 	}
 	return nil, nil
+}
+
+// aloneUntil is when a process that found nobody to yield to next tries.
+var aloneUntil time.Duration
+
+var processStart = time.Now()
+
+// yield follows the engine's rule.
+func yield() {
+	const emptyYield, aloneTime = 2 * time.Microsecond, 20 * time.Microsecond
+	if now := time.Since(processStart); now >= aloneUntil {
+		_, _, _ = syscall.RawSyscall6(unix.SYS_SCHED_YIELD, 0, 0, 0, 0, 0, 0)
+		if time.Since(processStart)-now < emptyYield {
+			aloneUntil = now + aloneTime
+		}
+	}
 }
 
 // greet returns a frame of the given size, once the server has answered and no answer is left unread.

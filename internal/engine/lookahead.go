@@ -19,7 +19,7 @@ import (
 type soleCaller struct{}
 
 // SoleCaller marks the context of a caller that has its engine to itself: nobody else
-// starts work on it while that caller waits, so that it may run ahead meanwhile.
+// posts sends on it while that caller waits, so that it may run ahead meanwhile.
 func SoleCaller(ctx context.Context) context.Context {
 	return context.WithValue(ctx, soleCaller{}, true)
 }

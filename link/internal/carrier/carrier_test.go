@@ -84,6 +84,12 @@ func TestFCSIsOfTheTransportsKind(t *testing.T) {
 	}
 }
 
+func TestARuntRecordCanBeChecked(t *testing.T) {
+	if runt := Record(append([]byte{kindFrame, 3, 0, 24}, make([]byte, 32)...)); runt.Check() != Bad {
+		t.Error("twenty zeros passed with a zero FCS")
+	}
+}
+
 func lastFCS(c Carrier) FCS {
 	_, rest := c.Records().Next()
 	frame, _ := rest.Next()

@@ -94,7 +94,9 @@ func (r Record) CheckFor(memo *checksum.Memo) FCS {
 	if r[0]&kindIEEE != 0 {
 		kind = checksum.IEEE
 	}
-	memo.Note(kind, frame[leastHeaders:len(frame)-trailerLen])
+	if len(frame) > leastHeaders+trailerLen { // a decoder also checks records that Parse refused
+		memo.Note(kind, frame[leastHeaders:len(frame)-trailerLen])
+	}
 	switch memo.Update(kind, 0, frame) ^ binary.LittleEndian.Uint32(r[len(r)-ether.FCSLen:]) {
 	case 0:
 		return Good
