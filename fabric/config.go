@@ -10,6 +10,7 @@ import (
 
 	"github.com/taprdma/taprdma/fabric/internal/launch"
 	"github.com/taprdma/taprdma/internal/jobenv"
+	"github.com/taprdma/taprdma/internal/monitor"
 	"github.com/taprdma/taprdma/link"
 )
 
@@ -115,6 +116,8 @@ func (w Wire) Resolve(log io.Writer) Wire {
 	}
 	return TAP
 }
+
+func (c *Config) warnOnce() func(text string) { return monitor.WarnOnce(orStderr(c.Warnings)) }
 
 func orStderr(w io.Writer) io.Writer {
 	if w == nil {

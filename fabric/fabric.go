@@ -78,7 +78,7 @@ type Fabric struct {
 // Start builds a fabric and returns when its links are up. The context of its
 // Hosts' tasks ends with ctx. The caller must call Close.
 func Start(ctx context.Context, cfg Config) (*Fabric, error) {
-	p, err := newPlan(cfg, warnOnce(cfg.Warnings))
+	p, err := newPlan(cfg, cfg.warnOnce())
 	if err != nil {
 		return nil, err
 	}

@@ -54,7 +54,7 @@ func joinJob(ctx context.Context, cfg Config, rank func(context.Context, *Host) 
 		if err != nil {
 			return err
 		}
-		rendezvous, err := launch.Listen(m.Job, encoded, warnOnce(cfg.Warnings))
+		rendezvous, err := launch.Listen(m.Job, encoded, cfg.warnOnce())
 		if err != nil {
 			return err
 		}

@@ -55,7 +55,7 @@ func newPlan(cfg Config, warn func(text string)) (*plan, error) { return planOn(
 
 // planOn takes cfg's topology ready made, unless graph is nil.
 func planOn(graph *topology.Graph, cfg Config, warn func(text string)) (*plan, error) {
-	p := &plan{Config: cfg, graph: graph, log: monitor.Tee(warningHandler{warn: warn})}
+	p := &plan{Config: cfg, graph: graph, log: monitor.PortLogger(warn)}
 	if err := p.chooseGraph(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
 	}

@@ -67,7 +67,7 @@ func newJob(cfg Config) (job launch.Job, warn func(string), err error) {
 	if cfg.Wire == "" || cfg.Wire == Auto {
 		cfg.Wire = TAP
 	}
-	warn = warnOnce(cfg.Warnings)
+	warn = cfg.warnOnce()
 	p, err := newPlan(cfg, warn)
 	if err != nil {
 		return job, nil, err

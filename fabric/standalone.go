@@ -80,7 +80,7 @@ func planSwitch(cfg Config, taps []string) (*plan, error) {
 		return nil, fmt.Errorf("%w: congestion isolation needs the hosts to have its class, so a switch on TAPs has none", ErrConfig)
 	}
 	cfg.Wire, cfg.Ranks, cfg.Topology = TAP, len(taps), "star"
-	p, err := newPlan(cfg, warnOnce(cfg.Warnings))
+	p, err := newPlan(cfg, cfg.warnOnce())
 	if err != nil {
 		return nil, err
 	}

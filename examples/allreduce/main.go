@@ -96,10 +96,19 @@ func (o *options) report(ctx context.Context, h *fabric.Host, stats collective.S
 	bus := 2 * (ranks - 1) / ranks * float64(o.Size) / float64(max(each, 1))
 	fmt.Println(h.Settings)
 	fmt.Printf("allreduce of %d float32 on %d ranks: every element is exact\n", o.Size/4, len(h.Peers))
-	fmt.Printf("time %v, bus bandwidth %.2f GB/s (%.1f Gb/s), mean of %d\n", each, bus, 8*bus, o.Iters)
+	fmt.Printf("time %v, bus bandwidth %.2f GB/s (%.1f Gb/s), mean of %d\n", fourDigits(each), bus, 8*bus, o.Iters)
 	if o.Algorithm == collective.Switch {
 		fmt.Println(stats)
 	}
 	fmt.Println(totals)
 	return nil
+}
+
+// fourDigits rounds d to that many significant digits.
+func fourDigits(d time.Duration) time.Duration {
+	unit := time.Nanosecond
+	for d/unit >= 10000 {
+		unit *= 10
+	}
+	return d.Round(unit)
 }

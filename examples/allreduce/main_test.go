@@ -3,6 +3,7 @@ package main
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/taprdma/taprdma/examples/internal/exampletest"
 )
@@ -27,6 +28,14 @@ func TestOneSeedPrintsTheSameBytes(t *testing.T) {
 	const flags = "--wire sim -s 256K -n 2 --link none --loss 0.02 --seed 7"
 	if first, second := exampletest.Run(t, flags, nil, 0, "on 4 ranks"), exampletest.Run(t, flags, nil, 0); first != second {
 		t.Errorf("first:\n%s\nsecond:\n%s", first, second)
+	}
+}
+
+func TestTimesAreRounded(t *testing.T) {
+	for d, want := range map[time.Duration]string{134113764: "134.1ms", 12345: "12.35µs", 9999: "9.999µs", 0: "0s"} {
+		if got := fourDigits(d).String(); got != want {
+			t.Errorf("%v is printed as %s, want %s", d, got, want)
+		}
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -68,7 +67,7 @@ func (e *End) WithDevice(ctx context.Context, cfg fabric.Config, use func(*stack
 		return err
 	}
 	own.Addr, own.Gateway, own.VLAN = e.Addr, e.Gateway, stack.VLAN{ID: e.VLAN, Priority: e.Priority}
-	own.Link.Log = monitor.Tee(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	own.Link.Log = monitor.PortLogger(monitor.WarnOnce(os.Stderr))
 	if cfg.PcapDir != "" {
 		var finish func() error
 		if own.Link.Capture, finish, err = startCapture(cfg.PcapDir, e.TAP); err != nil {

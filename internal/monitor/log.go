@@ -23,14 +23,6 @@ func Logger() (*slog.Logger, error) {
 	return slog.New(fromLevel{slog.Default().Handler(), level}), nil
 }
 
-// Tee returns a logger to h, and also to where LogEnv asks. A bad value is left for a device to report.
-func Tee(h slog.Handler) *slog.Logger {
-	if asked, _ := Logger(); asked != nil {
-		h = slog.NewMultiHandler(h, asked.Handler())
-	}
-	return slog.New(h)
-}
-
 // fromLevel puts its own level in the place of its handler's.
 type fromLevel struct {
 	slog.Handler

@@ -1,7 +1,7 @@
 // Package monitor lets a user look inside a running program: it serves the
 // counters of its devices and switches to taprdma stat, and finds the logger for
-// their changes of state. It does neither unless the environment asks. Devices
-// link it, so it uses only the standard library.
+// their changes of state. It does neither unless the environment asks. It also
+// words the warnings of ports. Devices link it, so it uses only the standard library.
 package monitor
 
 import (

@@ -67,9 +67,6 @@ func (cq *CQ) Driver() Driver { return cq.driver }
 // Len returns how many completions wait.
 func (cq *CQ) Len() int { return cq.entries.Len() }
 
-// Depth returns how many completions may wait.
-func (cq *CQ) Depth() int { return cq.depth }
-
 // Pop removes the oldest completion.
 func (cq *CQ) Pop() Completion {
 	c := cq.entries.Pop()
@@ -116,7 +113,7 @@ func (cq *CQ) String() string {
 	var busy []string
 	for _, p := range cq.pairs() {
 		if p.settings.SendCQ == cq && p.sends.Len() > 0 || p.settings.RecvCQ == cq && p.recvs.Len() > 0 {
-			busy = append(busy, fmt.Sprintf("%v (%d sends and %d receives posted)", p, p.sends.Len(), p.recvs.Len()))
+			busy = append(busy, fmt.Sprintf("%v (%s and %s posted)", p, counted(p.sends.Len(), "send"), counted(p.recvs.Len(), "receive")))
 		}
 	}
 	if len(busy) == 0 {
@@ -126,4 +123,11 @@ func (cq *CQ) String() string {
 		busy = append(busy[:named], fmt.Sprintf("%d more", len(busy)-named))
 	}
 	return "a completion from " + strings.Join(busy, " or ")
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }

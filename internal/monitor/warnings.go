@@ -1,4 +1,4 @@
-package fabric
+package monitor
 
 import (
 	"context"
@@ -13,9 +13,9 @@ import (
 // detailsStart parts a warning's kind from its details.
 const detailsStart = " ("
 
-// warnOnce returns a function that prints the first warning of each kind.
+// WarnOnce returns a function that prints the first warning of each kind.
 // All ports have the same settings, so what troubles one troubles many.
-func warnOnce(log io.Writer) func(text string) {
+func WarnOnce(log io.Writer) func(text string) {
 	var mu sync.Mutex
 	seen := map[string]bool{}
 	return func(text string) {
@@ -23,9 +23,19 @@ func warnOnce(log io.Writer) func(text string) {
 		defer mu.Unlock()
 		if kind, _, _ := strings.Cut(text, detailsStart); !seen[kind] {
 			seen[kind] = true
-			fmt.Fprintf(orStderr(log), "taprdma: warning: %s\n", text)
+			fmt.Fprintf(log, "taprdma: warning: %s\n", text)
 		}
 	}
+}
+
+// PortLogger returns the logger for a port. Its warnings go to warn, and its records
+// also to where LogEnv asks. A bad value there is left for a device to report.
+func PortLogger(warn func(text string)) *slog.Logger {
+	var h slog.Handler = warningHandler{warn: warn}
+	if asked, _ := Logger(); asked != nil {
+		h = slog.NewMultiHandler(h, asked.Handler())
+	}
+	return slog.New(h)
 }
 
 // A warningHandler turns the warnings that ports log into lines of text.
