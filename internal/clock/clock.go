@@ -26,7 +26,6 @@ const (
 	Second      = units.Second
 
 	Kbps = units.Kbps
-	Mbps = units.Mbps
 	Gbps = units.Gbps
 	Tbps = units.Tbps
 )

@@ -47,11 +47,8 @@ type ETS struct {
 	Percent, Algorithm [8]uint8
 }
 
-// Values of ETS.Algorithm.
-const (
-	Strict   = 0
-	Weighted = 2
-)
+// Weighted is the ETS.Algorithm of a class that has a Percent. Zero is strict priority.
+const Weighted = 2
 
 func parseETS(b []byte) *ETS {
 	if len(b) < 21 {

@@ -12,7 +12,6 @@ const (
 	RC        Service = 0x00
 	UC        Service = 0x20
 	UD        Service = 0x60
-	Notice    Service = 0x80
 	Selective Service = 0xc0
 )
 

@@ -88,9 +88,6 @@ func (c *NSCC) packets(n float64) float64 { return n * float64(c.net.Packet) }
 
 func (c *NSCC) resize(window float64) { c.window = min(max(window, c.packets(1)), c.ceiling) }
 
-// Window returns the bytes that may be in flight.
-func (c *NSCC) Window() int { return int(c.window) }
-
 // Allows implements Controller.
 func (c *NSCC) Allows(inFlight int) bool { return inFlight+c.net.Packet <= int(c.window) }
 

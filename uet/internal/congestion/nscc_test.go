@@ -38,6 +38,9 @@ func (f *flow) round(delay clock.Duration, marked bool) float64 {
 	return (f.window + f.growth/f.window - before) / packet
 }
 
+// Window returns the bytes that may be in flight.
+func (c *NSCC) Window() int { return int(c.window) }
+
 func TestOneRoundTripOfEachSignal(t *testing.T) {
 	for name, tc := range map[string]struct {
 		delay  clock.Duration

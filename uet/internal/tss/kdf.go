@@ -16,9 +16,8 @@ const (
 type label string
 
 const (
-	labelCluster      label = "U1"
-	labelClientServer label = "U2"
-	labelFingerprint  label = "taprdma SDI"
+	labelCluster     label = "U1"
+	labelFingerprint label = "taprdma SDI"
 )
 
 // derive is the SP 800-108 counter-mode KDF. The source is an SSI, an IPv4 address or an IPv6 address.

@@ -6,6 +6,9 @@ import (
 	"testing"
 )
 
+// labelClientServer is for a mode that we lack, whose vectors still test derive.
+const labelClientServer label = "U2"
+
 func unhex(t *testing.T, digits string) []byte {
 	t.Helper()
 	b, err := hex.DecodeString(digits)

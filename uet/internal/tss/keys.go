@@ -27,9 +27,6 @@ type domainKey struct {
 	mac *cmac
 }
 
-// Len returns the number of keys: 0 until a Set has succeeded, then 1 or 2.
-func (k *Keys) Len() int { return len(k.load()) }
-
 // Set replaces the keys with those of a key file: one or two lines of 64 hexadecimal digits, with any blank lines
 // and # comments. An error quotes nothing of the file and leaves the keys as they were.
 //

@@ -120,8 +120,8 @@ func FuzzKeyFile(f *testing.F) {
 	f.Add("\ufeff" + oldKey + " # one\r\n" + newKey)
 	f.Fuzz(func(t *testing.T, text string) {
 		var keys Keys
-		if err := keys.Set([]byte(text)); (err == nil) != (keys.Len() > 0) || keys.Len() > 2 {
-			t.Errorf("%d keys, error %v", keys.Len(), err)
+		if err := keys.Set([]byte(text)); (err == nil) != (len(keys.load()) > 0) || len(keys.load()) > 2 {
+			t.Errorf("%d keys, error %v", len(keys.load()), err)
 		}
 	})
 }
