@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// most keeps the product of a size and a count far from overflow.
+const most = min(1<<40, math.MaxInt)
+
 // Parse reads "4096", "4K", "4KB" or "1.5 MiB" in any letter case. Every unit is a power of 1024.
 func Parse(text string) (int, error) {
 	syntax := regexp.MustCompile(`^(\d+\.?\d*|\.\d+)\s*(?:([KMG])I?)?B?$`)
@@ -20,7 +23,7 @@ func Parse(text string) (int, error) {
 	if m[2] != "" {
 		value *= float64(int(1) << (10 * (1 + strings.Index("KMG", m[2]))))
 	}
-	if err != nil || value > 1<<40 || value != math.Trunc(value) {
+	if err != nil || value > most || value != math.Trunc(value) {
 		return 0, fmt.Errorf("size %q is not a whole number of bytes up to 1024G", text)
 	}
 	return int(value), nil

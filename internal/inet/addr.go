@@ -21,3 +21,15 @@ func OnLink(subnet netip.Prefix, addr netip.Addr) bool {
 }
 
 var linkLocal = netip.MustParsePrefix("fe80::/10")
+
+// SolicitedNode returns the IPv6 group that hears questions about ip.
+func SolicitedNode(ip netip.Addr) netip.Addr {
+	b := ip.As16()
+	return netip.AddrFrom16([16]byte{0: 0xff, 1: 0x02, 11: 0x01, 12: 0xff, 13: b[13], 14: b[14], 15: b[15]})
+}
+
+// GroupMAC returns the Ethernet address of an IPv6 group.
+func GroupMAC(group netip.Addr) MAC {
+	b := group.As16()
+	return MAC{0x33, 0x33, b[12], b[13], b[14], b[15]}
+}

@@ -4,10 +4,10 @@ package units
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/taprdma/taprdma/internal/bytesize"
 )
 
 // Size is a positive number of bytes, read as "4096", "64K" or "1.5MiB". K, M
@@ -21,33 +21,23 @@ const (
 	GiB = 1 << 30
 )
 
-// maxValue keeps the product of a size and a count far from overflow.
-const maxValue = 1 << 40
-
-var (
-	sizeSyntax = regexp.MustCompile(`^(\d+(?:\.\d+)?)(?:([KMG])I?)?B?$`)
-	multiples  = map[string]float64{"": 1, "K": KiB, "M": MiB, "G": GiB}
-)
-
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (s *Size) UnmarshalText(text []byte) error {
-	parts := sizeSyntax.FindStringSubmatch(strings.ToUpper(string(text)))
-	if parts == nil {
-		return fmt.Errorf("%q is not a size: write it as 4096, 64K or 1M", text)
+	n, err := bytesize.Parse(string(text))
+	if err != nil {
+		return err
 	}
-	value, err := strconv.ParseFloat(parts[1], 64)
-	value *= multiples[parts[2]]
-	if err != nil || value < 1 || value > maxValue || value != math.Trunc(value) {
-		return fmt.Errorf("%q is not a whole number of bytes from 1 to 1024G", text)
+	if n == 0 {
+		return fmt.Errorf("size %q is not a whole number of bytes from 1 to 1024G", text)
 	}
-	*s = Size(value)
+	*s = Size(n)
 	return nil
 }
 
 func (s Size) String() string {
-	for _, suffix := range []string{"G", "M", "K"} {
-		if unit := Size(multiples[suffix]); s >= unit && s%unit == 0 {
-			return fmt.Sprint(int64(s/unit), suffix)
+	for i, unit := range []Size{GiB, MiB, KiB} {
+		if s >= unit && s%unit == 0 {
+			return fmt.Sprintf("%d%c", s/unit, "GMK"[i])
 		}
 	}
 	return fmt.Sprint(int64(s))

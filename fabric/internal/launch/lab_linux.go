@@ -76,7 +76,7 @@ func (s *supervisor) keepLab() error {
 		if err != nil {
 			return err
 		}
-		go l.accept(h.rank, listener)
+		go l.serve(h.rank, listener)
 		about.Hosts = append(about.Hosts, labctl.Host{
 			Name: graph.Nodes[h.rank].Name, TAP: graph.PortName(topology.End{Node: h.rank}), Addr: graph.Prefix(h.rank),
 		})
@@ -103,35 +103,11 @@ func (s *supervisor) keepLab() error {
 
 func (l *lab) end(cause error) { l.locked(func() { l.roster.Fail(cause, false) }) }
 
-func (l *lab) accept(rank int, listener net.Listener) {
-	for {
-		conn, err := listener.Accept()
-		if err != nil {
-			l.end(fmt.Errorf("control socket of rank %d: %w", rank, err))
-			return
-		}
-		go l.receive(rank, newChannel(conn))
-	}
-}
-
-func (l *lab) receive(rank int, c *channel) {
-	var request message
-	err := c.Decode(&request)
-	if err == nil && request.Verb == verbAttach {
-		if err = l.admit(rank, c); err == nil {
-			return
-		}
-	}
-	defer c.Close()
-	var p *program
-	if l.locked(func() { p = l.programs[rank] }); err == nil && p == nil {
-		err = fmt.Errorf("no program is attached to rank %d", rank)
-	}
-	answer := result(err)
-	if err == nil {
-		answer = l.reply(p, c, request)
-	}
-	_ = c.Encode(answer) // the program may have stopped waiting
+// serve answers the requests of one host's programs, until the lab ends.
+func (l *lab) serve(rank int, listener net.Listener) {
+	l.end(serveControl(rank, listener,
+		func(c *channel) error { return l.admit(rank, c) },
+		func(c *channel, request message) message { return l.reply(rank, c, request) }))
 }
 
 func (l *lab) admit(rank int, c *channel) (err error) {
@@ -177,7 +153,11 @@ func (l *lab) dismiss(p *program) {
 	}
 }
 
-func (l *lab) reply(p *program, c *channel, request message) message {
+func (l *lab) reply(rank int, c *channel, request message) message {
+	var p *program
+	if l.locked(func() { p = l.programs[rank] }); p == nil {
+		return result(fmt.Errorf("no program is attached to rank %d", rank))
+	}
 	switch request.Verb {
 	case verbWatch:
 		go func() {

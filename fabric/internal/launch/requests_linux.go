@@ -7,6 +7,41 @@ import (
 	"time"
 )
 
+// serveControl takes the calls on a rank's control socket, and returns why it can take no more.
+// Each call is one request. attach keeps the channel if it succeeds; any other is closed after its answer.
+func serveControl(rank int, listener net.Listener, attach func(*channel) error, answer func(*channel, message) message) error {
+	handle := func(c *channel) {
+		var request message
+		err := c.Decode(&request)
+		if err == nil && request.Verb == verbAttach {
+			if err = attach(c); err == nil {
+				return
+			}
+		}
+		defer c.Close()
+		reply := result(err)
+		if err == nil {
+			reply = answer(c, request)
+		}
+		_ = c.Encode(reply) // the caller may have stopped waiting
+	}
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return fmt.Errorf("control socket of rank %d: %w", rank, err)
+		}
+		go handle(newChannel(conn))
+	}
+}
+
+// serve answers one host's requests, until the process ends.
+func (s *supervisor) serve(h *host, listener net.Listener) {
+	err := serveControl(h.rank, listener,
+		func(c *channel) error { return s.attach(h, c) },
+		func(c *channel, request message) message { return s.answer(h, c, request) })
+	s.locked(func() { s.fail(err, false) })
+}
+
 // vanishDelay lets the exit status of a rank that hung up arrive first, as it says more.
 const vanishDelay = 500 * time.Millisecond
 
@@ -15,34 +50,6 @@ type session struct {
 	sync.Mutex // one question at a time
 	*channel
 	counters []byte // the last answer, which stands once the rank is gone
-}
-
-// serve answers one host's requests, until the process ends.
-func (s *supervisor) serve(h *host, listener net.Listener) {
-	for {
-		conn, err := listener.Accept()
-		if err != nil {
-			s.locked(func() { s.fail(fmt.Errorf("control socket of rank %d: %w", h.rank, err), false) })
-			return
-		}
-		go s.handle(h, newChannel(conn))
-	}
-}
-
-func (s *supervisor) handle(h *host, c *channel) {
-	var request message
-	err := c.Decode(&request)
-	if err == nil && request.Verb == verbAttach {
-		if err = s.attach(h, c); err == nil {
-			return
-		}
-	}
-	defer c.Close()
-	answer := result(err)
-	if err == nil {
-		answer = s.answer(h, c, request)
-	}
-	_ = c.Encode(answer) // the rank may have stopped waiting
 }
 
 func (s *supervisor) attach(h *host, c *channel) (err error) {

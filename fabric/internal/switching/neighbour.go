@@ -27,18 +27,11 @@ type resolution struct {
 	sender, target netip.Addr
 }
 
-// An ARP packet, and what follows the IPv6 header in neighbour discovery:
-//
-//	0      6    8            14          18           24          28
-//	| kind | op | sender MAC | sender IP | target MAC | target IP |
+// What follows the IPv6 header in neighbour discovery:
 //
 //	0      1      2          4       8                  24       26    32
 //	| type | code | checksum | flags | address resolved | option | MAC |
 const (
-	arpKind              = "\x00\x01\x08\x00\x06\x04"
-	arpLen               = 28
-	arpRequest, arpReply = 1, 2
-
 	discoveryLen, withOptionLen = 24, 32
 	solicitation, advertisement = 135, 136
 	discoveryHops               = 255
@@ -47,11 +40,11 @@ const (
 func parseResolution(frame []byte) (r resolution, ok bool) {
 	switch t, start := etherType(frame); t {
 	case inet.TypeARP:
-		arp := frame[start:]
-		if len(arp) < arpLen || string(arp[:len(arpKind)]) != arpKind {
+		arp, ok := inet.ParseARP(frame[start:])
+		if !ok {
 			return r, false
 		}
-		return resolution{arp[7] == arpRequest, netip.AddrFrom4([4]byte(arp[14:])), netip.AddrFrom4([4]byte(arp[24:]))}, true
+		return resolution{arp.IsRequest(), arp.Sender(), arp.Target()}, true
 	case inet.TypeIPv6:
 		ip, ok := ipIn(frame)
 		if !ok {
@@ -98,8 +91,8 @@ func (s *Switch) snoop(now clock.Time, from *port, frame []byte) (to *port, answ
 func (s *Switch) ask(now clock.Time, n *neighbour, frame []byte) {
 	n.askAt = now.Add(askGap)
 	to := inet.Broadcast
-	if b := n.ip.As16(); n.ip.Is6() {
-		to = inet.MAC{0x33, 0x33, 0xff, b[13], b[14], b[15]}
+	if n.ip.Is6() {
+		to = inet.GroupMAC(inet.SolicitedNode(n.ip))
 	}
 	for _, gateway := range s.cfg.Gateways {
 		if gateway.Is6() == n.ip.Is6() {
@@ -114,9 +107,10 @@ func (s *Switch) sendResolution(now clock.Time, by *port, to inet.MAC, r resolut
 	_, start := etherType(cause)
 	copy(buf[:], cause[:start])
 	*(*inet.MAC)(buf[:]), *(*inet.MAC)(buf[6:]) = to, s.cfg.MAC
-	t, length := inet.TypeARP, arpLen
+	t, length := inet.TypeARP, inet.ARPLen
 	if r.sender.Is4() {
-		putARP(buf[start:], r, s.cfg.MAC, to)
+		path := inet.Path{SrcMAC: s.cfg.MAC, DstMAC: to, Src: r.sender, Dst: r.target}
+		path.PutARP(buf[start:], r.request)
 	} else {
 		t, length = inet.TypeIPv6, inet.IPv6Len+withOptionLen
 		putDiscovery(buf[start:start+length], r, s.cfg.MAC)
@@ -125,24 +119,15 @@ func (s *Switch) sendResolution(now clock.Time, by *port, to inet.MAC, r resolut
 	s.originate(now, by, buf[:start+length])
 }
 
-func putARP(arp []byte, r resolution, own, to inet.MAC) {
-	copy(arp, arpKind)
-	if arp[7] = arpRequest; !r.request {
-		arp[7], *(*inet.MAC)(arp[18:]) = arpReply, to
-	}
-	*(*inet.MAC)(arp[8:]), *(*[4]byte)(arp[14:]), *(*[4]byte)(arp[24:]) = own, r.sender.As4(), r.target.As4()
-}
-
 func putDiscovery(ip ipPacket, r resolution, own inet.MAC) {
 	const (
-		solicitedNode              = "\xff\x02\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\xff"
 		routerSolicitedOverride    = 0xe0
 		sourceOption, targetOption = 1, 2
 	)
 	body := ip[inet.IPv6Len:]
 	*(*[16]byte)(ip[8:]), *(*[16]byte)(ip[24:]) = r.sender.As16(), r.target.As16()
 	if r.request {
-		copy(ip[24:], solicitedNode)
+		*(*[16]byte)(ip[24:]) = inet.SolicitedNode(r.target).As16()
 		body[0], *(*[16]byte)(body[8:]), body[24] = solicitation, r.target.As16(), sourceOption
 	} else {
 		body[0], body[4], *(*[16]byte)(body[8:]), body[24] = advertisement, routerSolicitedOverride, r.sender.As16(), targetOption

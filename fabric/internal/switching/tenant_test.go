@@ -37,7 +37,8 @@ func TestNoFrameReachesAnotherTenant(t *testing.T) {
 			frame, r := make([]byte, 100), resolution{true, addr(sender), addr(target)}
 			if r.sender.Is4() {
 				inet.PutEthernet(frame, inet.Broadcast, hostMAC, inet.TypeARP)
-				putARP(frame[inet.EthernetLen:], r, hostMAC, inet.MAC{})
+				path := inet.Path{SrcMAC: hostMAC, Src: r.sender, Dst: r.target}
+				path.PutARP(frame[inet.EthernetLen:], r.request)
 			} else {
 				inet.PutEthernet(frame, inet.MAC{0x33, 0x33, 0xff}, hostMAC, inet.TypeIPv6)
 				putDiscovery(frame[inet.EthernetLen:][:inet.IPv6Len+withOptionLen], r, hostMAC)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -97,15 +96,13 @@ func (w *tunWire) WriteFrame(frame []byte) error {
 }
 
 func (w *tunWire) answerARP(frame []byte) error {
-	// Each party is a MAC and an IPv4 address.
-	const operation, sender, target, end, request, reply = 7, 8, 18, 28, 1, 2
-	asked := frame[inet.EthernetLen:]
-	if len(asked) < end || asked[operation] != request {
+	asked, ok := inet.ParseARP(frame[inet.EthernetLen:])
+	if !ok || !asked.IsRequest() {
 		return nil
 	}
-	answer := slices.Concat(frame[:inet.EthernetLen], asked[:operation], []byte{reply},
-		kernelMAC[:], asked[target+len(kernelMAC):end], asked[sender:target])
-	inet.PutEthernet(answer, inet.Ethernet(frame).Src(), kernelMAC, inet.TypeARP)
+	back := inet.Path{SrcMAC: kernelMAC, DstMAC: asked.SenderMAC(), Src: asked.Target(), Dst: asked.Sender()}
+	answer := make([]byte, inet.EthernetLen+inet.ARPLen)
+	back.PutARP(back.PutEthernet(answer, inet.TypeARP), false)
 	w.answers = append(w.answers, answer)
 	_, err := unix.Write(w.bell, binary.NativeEndian.AppendUint64(nil, 1))
 	return err

@@ -28,20 +28,9 @@ const (
 
 var allNodes = netip.IPv6LinkLocalAllNodes()
 
-// solicitedNode returns the group that hears questions about ip.
-func solicitedNode(ip netip.Addr) netip.Addr {
-	b := ip.As16()
-	return netip.AddrFrom16([16]byte{0: 0xff, 1: 0x02, 11: 0x01, 12: 0xff, 13: b[13], 14: b[14], 15: b[15]})
-}
-
-func groupMAC(group netip.Addr) inet.MAC {
-	b := group.As16()
-	return inet.MAC{0x33, 0x33, b[12], b[13], b[14], b[15]}
-}
-
 // joined reports whether mac is that of a group to which every IPv6 host with our address belongs.
 func (f *Interface) joined(mac inet.MAC) bool {
-	return mac == groupMAC(solicitedNode(f.cfg.Addr.Addr())) || mac == groupMAC(allNodes)
+	return mac == inet.GroupMAC(inet.SolicitedNode(f.cfg.Addr.Addr())) || mac == inet.GroupMAC(allNodes)
 }
 
 func macOption(kind byte) byte {
@@ -80,7 +69,7 @@ func (f *Interface) receiveND(now clock.Time, p *inet.Packet) {
 	case kind == advertisement || target != own || p.Src() == own:
 		f.Counters.Foreign++
 	case p.Src().IsUnspecified(): // another host checks whether it may take our address
-		f.sendND(f.pathTo(groupMAC(allNodes), allNodes), advertisement, flagOverride, own)
+		f.sendND(f.pathTo(inet.GroupMAC(allNodes), allNodes), advertisement, flagOverride, own)
 	default:
 		f.heard(now, p.Src(), mac, true)
 		f.sendND(f.pathTo(mac, p.Src()), advertisement, flagSolicited|flagOverride, own)

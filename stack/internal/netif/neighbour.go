@@ -82,11 +82,11 @@ func (n *neighbour) learn(now clock.Time, mac inet.MAC) {
 // solicit asks the link who has ip.
 func (f *Interface) solicit(ip netip.Addr) {
 	if ip.Is4() {
-		f.sendARP(arpRequest, inet.Broadcast, ip)
+		f.sendARP(f.pathTo(inet.Broadcast, ip), true)
 		return
 	}
-	group := solicitedNode(ip)
-	f.sendND(f.pathTo(groupMAC(group), group), solicitation, 0, ip)
+	group := inet.SolicitedNode(ip)
+	f.sendND(f.pathTo(inet.GroupMAC(group), group), solicitation, 0, ip)
 }
 
 // heard notes a station's addresses. A stranger gets an entry only if it has asked for us.
