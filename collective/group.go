@@ -28,9 +28,9 @@ import (
 
 	"github.com/taprdma/taprdma/collective/internal/mesh"
 	"github.com/taprdma/taprdma/collective/internal/plan"
+	"github.com/taprdma/taprdma/internal/inorder"
 	"github.com/taprdma/taprdma/qp"
 	"github.com/taprdma/taprdma/stack"
-	"github.com/taprdma/taprdma/uet"
 )
 
 // Config tunes a group. The zero value works. Every rank needs the same Algorithm and Port.
@@ -82,7 +82,7 @@ func (c Config) Join(ctx context.Context, device *stack.Device, rank int, peers 
 	if err := c.check(device, rank, peers); err != nil {
 		return nil, err
 	}
-	if ordered, changed := inOrder(device.Transport()); changed && c.Transport == nil {
+	if ordered, changed := inorder.Transport(device.Transport()); changed && c.Transport == nil {
 		c.Transport = ordered
 	}
 	c.Port = cmp.Or(c.Port, defaultPort)
@@ -117,7 +117,7 @@ func (c Config) check(device *stack.Device, rank int, peers []netip.Addr) error 
 	case c.Timeout < 0 || c.JoinTimeout < 0:
 		return invalid("Join", "a timeout is negative")
 	}
-	if _, unordered := inOrder(c.Transport); unordered {
+	if _, unordered := inorder.Transport(c.Transport); unordered {
 		return invalid("Join", "a group needs its messages in order, so its Transport cannot be uet.Relaxed or uet.Idempotent")
 	}
 	sorted := slices.SortedFunc(slices.Values(peers), netip.Addr.Compare)
@@ -130,18 +130,6 @@ func (c Config) check(device *stack.Device, rank int, peers []netip.Addr) error 
 		}
 	}
 	return nil
-}
-
-// inOrder returns t, changed if need be so that it completes messages in the order of posting.
-func inOrder(t qp.Transport) (ordered qp.Transport, changed bool) {
-	if pointer, ok := t.(*uet.Config); ok && pointer != nil {
-		t = *pointer
-	}
-	if c, ok := t.(uet.Config); ok && (c.Ordering == uet.Relaxed || c.Ordering == uet.Idempotent) {
-		c.Ordering = uet.OrderedCompletions
-		return c, true
-	}
-	return t, false
 }
 
 // join takes over the listener.

@@ -50,8 +50,8 @@ func newConn(device *stack.Device) (c *conn, err error) {
 	return c, nil
 }
 
-func (c *conn) config() qp.Config {
-	return qp.Config{PD: c.pd, SendCQ: c.cq, RecvCQ: c.cq, SendDepth: queueDepth}
+func (c *conn) config(transport qp.Transport) qp.Config {
+	return qp.Config{PD: c.pd, SendCQ: c.cq, RecvCQ: c.cq, SendDepth: queueDepth, Transport: transport}
 }
 
 func (c *conn) start(q *qp.QP, peerRing memreg.Remote, local, remote addr) {

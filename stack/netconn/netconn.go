@@ -1,5 +1,6 @@
 // Package netconn gives a [net.Conn] and a [net.Listener] over reliable queue pairs, so that code written for TCP,
-// such as net/http, runs on a device. Both ends must use this package. They use the dialling device's transport.
+// such as net/http, runs on a device. Both ends must use this package. They use the dialling device's transport,
+// with completions in order even if the device's default is not.
 //
 // A connection also has CloseWrite, as a TCP connection does. Its Close returns once the peer's device has everything
 // that was written, whether or not the peer's program has read it. Deadlines are times on the device's clock.
@@ -15,6 +16,7 @@ import (
 	"net"
 	"net/netip"
 
+	"github.com/taprdma/taprdma/internal/inorder"
 	"github.com/taprdma/taprdma/memreg"
 	"github.com/taprdma/taprdma/qp"
 	"github.com/taprdma/taprdma/stack"
@@ -23,12 +25,14 @@ import (
 const network = "rdma"
 
 // Dial connects to the listener at address, such as "198.18.0.1:80". Once it returns, ctx has no effect.
+// Unlike TCP's, it returns only when the listener's program has called Accept.
 func Dial(ctx context.Context, device *stack.Device, address string) (net.Conn, error) {
 	c, err := newConn(device)
 	if err != nil {
 		return nil, err
 	}
-	q, hello, err := device.Dial(ctx, address, c.config(), c.hello(), make([]qp.RecvRequest, receives)...)
+	transport, _ := inorder.Transport(device.Transport())
+	q, hello, err := device.Dial(ctx, address, c.config(transport), c.hello(), make([]qp.RecvRequest, receives)...)
 	if err != nil {
 		c.release()
 		return nil, err
@@ -90,7 +94,11 @@ func (l *listener) answer(call *stack.Request) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	q, err := call.Accept(c.config(), c.hello(), make([]qp.RecvRequest, receives)...)
+	var transport qp.Transport // the caller's
+	if ordered, changed := inorder.Transport(l.device.Transport()); changed && call.Peer().Transport == "uet" {
+		transport = ordered
+	}
+	q, err := call.Accept(c.config(transport), c.hello(), make([]qp.RecvRequest, receives)...)
 	if err != nil {
 		c.release()
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -20,10 +21,12 @@ import (
 
 	"github.com/taprdma/taprdma/fabric"
 	"github.com/taprdma/taprdma/fabric/fabrictest"
+	"github.com/taprdma/taprdma/internal/sim"
 	"github.com/taprdma/taprdma/link"
 	"github.com/taprdma/taprdma/qp"
 	"github.com/taprdma/taprdma/stack"
 	"github.com/taprdma/taprdma/stack/netconn"
+	"github.com/taprdma/taprdma/uet"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -157,6 +160,43 @@ func TestEchoOverABadLink(t *testing.T) {
 			t.Errorf("%s: a write after CloseWrite succeeded", transport)
 		}
 		check(t, client.Close())
+	}
+}
+
+func TestAStreamIsInOrderThoughItsDevicesAreNot(t *testing.T) {
+	for _, ordering := range []uet.Ordering{uet.Relaxed, uet.Idempotent} {
+		world := sim.New()
+		wireA, wireB := world.Cable("a", "b")
+		open := func(wire link.Wire, address string) *stack.Device {
+			device, err := stack.Open(stack.Config{
+				Wire: wire, Addr: netip.MustParsePrefix(address), Transport: uet.Config{Ordering: ordering},
+				Link: link.Config{Rate: 100 * link.Gbps, Delay: time.Microsecond, Faults: link.Faults{Drop: 0.05}},
+			})
+			check(t, err)
+			return device
+		}
+		a, b, want := open(wireA, "198.18.0.1/24"), open(wireB, "198.18.0.2/24"), noise(200<<10)
+		exchange := func(c net.Conn, err error) error {
+			if err != nil {
+				return err
+			}
+			for piece := range slices.Chunk(want, 1000) {
+				_, _ = c.Write(piece) // Close reports a failure
+			}
+			got := make([]byte, len(want))
+			if _, err = io.ReadFull(c, got); err == nil && !bytes.Equal(got, want) {
+				err = errors.New("the bytes differ")
+			}
+			return errors.Join(err, c.Close())
+		}
+		ln, err := netconn.Listen(b, 80)
+		check(t, err)
+		var dialled, accepted error
+		a.Go("client", func() { dialled = exchange(netconn.Dial(t.Context(), a, "198.18.0.2:80")) })
+		b.Go("server", func() { accepted = exchange(ln.Accept()) })
+		if err := errors.Join(world.Run(t.Context()), dialled, accepted); err != nil {
+			t.Errorf("ordering %v: %v", ordering, err)
+		}
 	}
 }
 
