@@ -23,6 +23,9 @@ const (
 	mailboxSize = 16 << 10
 	requestSize = 4 // the document's length
 	revoked     = 0 // the client that loses its key after one request
+
+	maxClients = 10_000
+	maxTimeout = 20 * time.Second // a simulation in which nothing happens for 30 seconds counts as stalled
 )
 
 type options struct {
@@ -35,8 +38,8 @@ type options struct {
 func main() {
 	var o options
 	cli.Main("server", "Serve many clients from one shared receive queue.", &o, func(ctx context.Context, _ *kong.Context) error {
-		if o.Clients < 2 || o.Requests < 2 || o.Timeout <= 0 {
-			return cli.Usagef("--clients and --requests must be at least 2, and --timeout positive")
+		if o.Clients < 2 || o.Clients > maxClients || o.Requests < 2 || o.Timeout < time.Millisecond || o.Timeout > maxTimeout {
+			return cli.Usagef("--clients must be from 2 to %d, --requests at least 2, and --timeout from 1ms to %v", maxClients, maxTimeout)
 		}
 		if o.Ranks == 0 && o.TakesAnyRanks() {
 			o.Ranks = 4

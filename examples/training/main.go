@@ -18,8 +18,11 @@ import (
 	"github.com/taprdma/taprdma/internal/cli"
 )
 
-// tolerance allows for floating-point sums that are taken in another order.
-const tolerance = 1e-9
+const (
+	// tolerance allows for floating-point sums that are taken in another order.
+	tolerance = 1e-9
+	maxCount  = 1_000_000
+)
 
 type options struct {
 	Samples    int `default:"1000" help:"Points in the training set."`
@@ -31,8 +34,8 @@ type options struct {
 func main() {
 	var o options
 	cli.Main("training", "Train a small model on several ranks, and compare with one.", &o, func(ctx context.Context, _ *kong.Context) error {
-		if min(o.Samples, o.Hidden, o.Steps) < 1 {
-			return cli.Usagef("--samples, --hidden and --steps must be at least 1")
+		if min(o.Samples, o.Hidden, o.Steps) < 1 || max(o.Samples, o.Hidden, o.Steps) > maxCount {
+			return cli.Usagef("--samples, --hidden and --steps must be from 1 to %d", maxCount)
 		}
 		if o.Ranks == 0 && o.TakesAnyRanks() {
 			o.Ranks = 4

@@ -24,3 +24,8 @@ func TestLearnsAsASingleProcessDoes(t *testing.T) {
 func TestARankMayHaveNoSamples(t *testing.T) {
 	exampletest.Run(t, "--wire sim --ranks 5 --samples 3 --steps 5", nil, 0, "the losses match")
 }
+
+func TestBadFlags(t *testing.T) {
+	exampletest.Run(t, "--steps 0", nil, 2, "from 1 to 1000000")
+	exampletest.Run(t, "--hidden 1000001", nil, 2, "from 1 to 1000000")
+}
