@@ -57,7 +57,7 @@ func (s *sender) detectLoss(now clock.Time) {
 		s.env.Timers.SetBy(&s.timer, s.inquiry.Review(now, &s.board, s.pathPatience()))
 		s.lost(now, congestion.Stranded)
 	} else {
-		s.env.Timers.SetBy(&s.timer, s.board.DetectLoss(now, max(s.rtt.Smoothed()/4, s.shortestWait())))
+		s.env.Timers.SetBy(&s.timer, s.board.DetectLoss(now, s.rtt.ReorderWindow(s.shortestWait())))
 		s.lost(now, congestion.Inferred)
 	}
 }
@@ -89,7 +89,7 @@ func (s *sender) pullQuestion(now clock.Time, buf []byte) int {
 }
 
 func (s *sender) ackRequest(n seq.Num) header.Control {
-	return header.Control{Type: header.AckRequest, Delivery: s.delivery(n), Payload: uint32(uint16(s.source.MessageOf(n)))}
+	return header.Control{Type: header.AckRequest, Delivery: s.delivery(n), Payload: uint32(uint16(s.stream.MessageOf(n)))}
 }
 
 // pullProbe asks what has arrived, if an answer is overdue.

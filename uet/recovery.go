@@ -3,52 +3,28 @@ package uet
 import (
 	"cmp"
 	"math/bits"
-	"time"
 
 	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/internal/inet"
 	"github.com/taprdma/taprdma/internal/queue"
 	"github.com/taprdma/taprdma/internal/sack"
 	"github.com/taprdma/taprdma/internal/seq"
+	"github.com/taprdma/taprdma/internal/transport"
 	"github.com/taprdma/taprdma/uet/internal/congestion"
 	"github.com/taprdma/taprdma/uet/internal/header"
 	"github.com/taprdma/taprdma/uet/internal/paths"
 )
 
-const (
-	// realTimeWait is the shortest timeout between processes, which are often that late.
-	realTimeWait = 250 * clock.Microsecond
-	// maxRefusalWait bounds how long a message waits after its receive is at last posted.
-	maxRefusalWait = 10 * clock.Millisecond
-	// A parked sender looks again after this share of its timeout.
-	parkedShare = 16
-)
-
-// refusal is the earliest packet that the target turned away for want of a
-// receive. It alone is tried again, after a wait; those behind it stay put.
-type refusal struct {
-	n       seq.Num // seq.Max if there is none
-	times   int
-	waiting bool
-	until   clock.Time
-	wait    clock.Duration
-}
-
-func (r *refusal) allows(n seq.Num) bool { return n < r.n || n == r.n && !r.waiting }
+// A parked sender looks again after this share of its timeout.
+const parkedShare = 16
 
 // shortestWait outlasts the delay of a packet and its ACK that are both only reordered.
 func (s *sender) shortestWait() clock.Duration {
-	wait := max(s.env.Rate.TimeFor(2*(sack.Passes+2)*nominalSize(s.mtu)), clock.Microsecond)
-	if s.env.RealTime {
-		return max(wait, realTimeWait)
-	}
-	return wait
+	return s.env.ShortestWait(sack.Overtakers * nominalSize(s.mtu))
 }
 
 // patience is how long an answer may take.
-func (s *sender) patience() clock.Duration {
-	return max(s.rtt.Overdue(), s.rtt.Smoothed()+s.shortestWait())
-}
+func (s *sender) patience() clock.Duration { return s.rtt.Patience(s.shortestWait()) }
 
 func (s *sender) restartRetry(from clock.Time) {
 	s.retry.Restart(from, s.patience())
@@ -86,7 +62,7 @@ func (s *sender) receiveAck(now clock.Time, p *inet.Packet, ack *header.Ack, cod
 		return
 	}
 	if code > header.CodeOK && answered == s.board.Oldest() && !s.board.Empty() {
-		how := queue.Refusal(statusOf(code), s.source.MessageOf(answered), "UET return code "+code.String())
+		how := queue.Refusal(statusOf(code), s.stream.MessageOf(answered), "UET return code "+code.String())
 		if s.pdc == &s.target { // it refused a response, so none of our sends is to blame
 			how.Send = queue.Success
 		}
@@ -109,8 +85,8 @@ func (s *sender) receiveAck(now clock.Time, p *inet.Packet, ack *header.Ack, cod
 	if ack.Probe {
 		s.probeAnswered(uint16(ack.Offset))
 	}
-	if s.board.Arrived(s.refusal.n) {
-		s.refusal = refusal{n: seq.Max}
+	if s.board.Arrived(s.refusal.Packet) {
+		s.refusal = sack.NoRefusal()
 	}
 	if progress {
 		s.restartRetry(now)
@@ -120,7 +96,7 @@ func (s *sender) receiveAck(now clock.Time, p *inet.Packet, ack *header.Ack, cod
 
 // settle completes the messages that are acknowledged and, if they need it, answered.
 func (s *sender) settle() {
-	if s.source.Complete(s.board.Oldest()); s.pdc == &s.target && s.pair.Owed() == 0 {
+	if s.stream.Complete(s.board.Oldest()); s.pdc == &s.target && s.pair.Owed() == 0 {
 		s.target.in.resume()
 	}
 }
@@ -150,7 +126,8 @@ func (s *sender) receiveNack(now clock.Time, entropy uint16, nack *header.Nack) 
 	}
 	defer s.wake()
 	if nack.Code.Fatal() {
-		s.fail(queue.Errorf(queue.ErrPeerFailed, "the peer no longer has this QP (UET NACK %#02x)", uint8(nack.Code)))
+		cause := queue.Errorf(queue.ErrPeerFailed, "the peer no longer has this QP (UET NACK %#02x)", uint8(nack.Code))
+		s.pair.End(s.pair.Undeliverable(cause))
 		return
 	}
 	switch nack.Code {
@@ -168,7 +145,7 @@ func (s *sender) receiveNack(now clock.Time, entropy uint16, nack *header.Nack) 
 		if nack.Code == header.NoResource {
 			s.pair.Counters().NotReadyNaks++
 		}
-		if s.board.Lose(n) && nack.Code == header.NoResource && n <= s.refusal.n {
+		if s.board.Lose(n) && nack.Code == header.NoResource && n <= s.refusal.Packet {
 			s.refused(now, n)
 		}
 	}
@@ -176,25 +153,25 @@ func (s *sender) receiveNack(now clock.Time, entropy uint16, nack *header.Nack) 
 
 func (s *sender) refused(now clock.Time, n seq.Num) {
 	r, attrs := &s.refusal, &s.pair.Settings().Attrs
-	if n != r.n {
-		*r = refusal{n: n}
+	if n != r.Packet {
+		*r = sack.Refusal{Packet: n}
 	}
 	// A refusal counts against a message only once nothing is ahead of it.
-	index := s.source.MessageOf(n)
+	index := s.stream.MessageOf(n)
 	if oldest, _ := s.pair.Sends(); index == oldest && s.pdc == &s.initiator {
-		if r.times++; attrs.RNRSpent(r.times) {
-			s.pair.End(queue.NotReady(index, r.times))
+		if r.Times++; attrs.RNRSpent(r.Times) {
+			s.pair.End(queue.NotReady(index, r.Times))
 			return
 		}
 	}
-	r.wait = cmp.Or(clock.FromStd(attrs.RNRDelay), min(max(2*r.wait, s.rtt.Smoothed(), clock.Microsecond), maxRefusalWait))
-	r.waiting, r.until = true, now.Add(r.wait)
+	backoff := min(max(2*r.Wait, s.rtt.Smoothed(), clock.Microsecond), transport.MaxRefusalWait)
+	r.Rest(now, cmp.Or(clock.FromStd(attrs.RNRDelay), backoff))
 	// A peer that refuses is alive, so the wait does not count as silence.
 	// But earlier packets may be lost, which only the timeout would show.
 	if s.heard = true; n == s.board.Oldest() {
-		s.restartRetry(r.until)
+		s.restartRetry(r.Until)
 	}
-	s.env.Timers.SetBy(&s.timer, r.until)
+	s.env.Timers.SetBy(&s.timer, r.Until)
 }
 
 // expire is the sender's one timer. It may fire early.
@@ -203,12 +180,11 @@ func (s *sender) expire(now clock.Time) {
 	if s.ended() || s.board.Empty() {
 		return
 	}
-	if r := &s.refusal; r.waiting && now < r.until {
-		if s.env.Timers.SetBy(&s.timer, r.until); r.n == s.board.Oldest() { // the peer owes no answer yet
-			s.restartRetry(r.until)
+	if s.refusal.Wake(now); s.refusal.Resting {
+		s.env.Timers.SetBy(&s.timer, s.refusal.Until)
+		if s.refusal.Packet == s.board.Oldest() { // the peer owes no answer yet
+			s.restartRetry(s.refusal.Until)
 		}
-	} else {
-		r.waiting = false
 	}
 	if s.waiting && s.board.InFlight() == 0 {
 		s.parked = true
@@ -218,8 +194,7 @@ func (s *sender) expire(now clock.Time) {
 	if now >= s.retry.Due() {
 		if !s.retry.Try(now) {
 			tries, silence := s.retry.Spent(now)
-			s.fail(queue.Errorf(queue.ErrPeerLost, "no acknowledgement after %d tries in %v (%s)",
-				tries, silence.Std().Round(100*time.Microsecond), s.route.State()))
+			s.pair.End(s.pair.Unacknowledged(tries, silence.Std(), s.route.State()))
 			return
 		}
 		s.pair.Counters().Timeouts++
@@ -228,9 +203,4 @@ func (s *sender) expire(now clock.Time) {
 	}
 	s.env.Timers.SetBy(&s.timer, s.retry.Due())
 	s.detectLoss(now)
-}
-
-func (s *sender) fail(cause error) {
-	oldest, _ := s.pair.Sends()
-	s.pair.End(queue.Ending{Cause: cause, Send: queue.RetryExceeded, SendIndex: oldest})
 }

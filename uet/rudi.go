@@ -50,7 +50,7 @@ func (s *rudiSender) Pull(now clock.Time, buf []byte) (length int, more bool) {
 		return 0, false
 	}
 	segment := &s.scratch
-	index, ok := s.source.Make(n, segment)
+	index, ok := s.stream.Make(n, segment)
 	if !ok {
 		return 0, false
 	}
@@ -112,7 +112,7 @@ func (s *rudiSender) receiveResponse(now clock.Time, pds *header.RUDI, code head
 		s.pair.Counters().Duplicates++
 		return
 	}
-	index, ok := s.source.Make(n, &request)
+	index, ok := s.stream.Make(n, &request)
 	switch {
 	case !ok:
 		return
@@ -142,11 +142,11 @@ func (s *rudiSender) receiveResponse(now clock.Time, pds *header.RUDI, code head
 func (s *rudiSender) advance(now clock.Time) {
 	var request message.Segment
 	for n := s.board.Oldest(); s.board.Outstanding(n) && s.board.Arrived(n) && s.pair.Err() == nil; n++ {
-		if _, ok := s.source.Make(n, &request); ok && request.Op == queue.OpRead && request.Last() {
+		if _, ok := s.stream.Make(n, &request); ok && request.Op == queue.OpRead && request.Last() {
 			s.pair.Answer()
 		}
 		s.board.AckBefore(now, n+seq.Num(1))
-		s.source.Complete(n + 1)
+		s.stream.Complete(n + 1)
 	}
 }
 

@@ -21,19 +21,10 @@ const (
 	maxSpan = 255 * header.WindowUnit
 )
 
-// A source numbers the packets of one direction: a message.Splitter for the
-// QP's requests, a message.Responder for its responses.
-type source interface {
-	Has(n seq.Num) bool
-	Make(n seq.Num, s *message.Segment) (queue.Index, bool)
-	MessageOf(n seq.Num) queue.Index
-	Complete(end seq.Num)
-}
-
 // sender sends one direction of a PDC.
 type sender struct {
 	*pdc
-	source  source
+	stream  message.Stream
 	lane    transport.Lane
 	stopped bool
 
@@ -60,11 +51,11 @@ type sender struct {
 	retry   rtt.Retry
 	timer   clock.Timer
 	overdue bool // the next packet asks for an ACK, and is a probe if no data may go
-	refusal refusal
+	refusal sack.Refusal
 }
 
-func newSender(p *pdc, from source) *sender {
-	s := &sender{pdc: p, source: from, board: sack.New(p.start), span: firstSpan}
+func newSender(p *pdc, stream message.Stream) *sender {
+	s := &sender{pdc: p, stream: stream, board: sack.New(p.start), span: firstSpan, refusal: sack.NoRefusal()}
 	s.retry.Limit = s.timeout
 	s.rtt = rtt.NewEstimator(max(s.env.RoundTrip, s.shortestWait()))
 	algorithm, inOrder := s.cfg.Congestion, s.ordered
@@ -76,7 +67,6 @@ func newSender(p *pdc, from source) *sender {
 	s.sprayed = !inOrder && s.routed() && (s.spray.count > 1 || s.lossless())
 	s.lane = s.route.NewLane(inet.DSCP(s.cfg.DSCP), s)
 	s.timer.Fire = s.expire
-	s.refusal.n = seq.Max
 	return s
 }
 
@@ -105,9 +95,9 @@ func (s *sender) choose() (n seq.Num, ok bool) {
 	}
 	if n, ok = s.board.FirstLost(); !ok {
 		n = s.board.Next()
-		ok = n-s.board.Oldest() < s.span && s.source.Has(n)
+		ok = n-s.board.Oldest() < s.span && s.stream.Has(n)
 	}
-	return n, ok && s.refusal.allows(n)
+	return n, ok && s.refusal.Allows(n)
 }
 
 // admitted is choose, if the context lets a packet go. Otherwise the sender gets in line.
@@ -164,7 +154,7 @@ func (s *sender) Pull(now clock.Time, buf []byte) (length int, more bool) {
 
 func (s *sender) pullRequest(now clock.Time, buf []byte, n seq.Num) (length int, more bool) {
 	segment := &s.scratch
-	index, ok := s.source.Make(n, segment)
+	index, ok := s.stream.Make(n, segment)
 	if !ok {
 		s.recount()
 		return 0, false
@@ -194,7 +184,7 @@ func (s *sender) pullRequest(now clock.Time, buf []byte, n seq.Num) (length int,
 func (s *sender) sent(now clock.Time, n seq.Num, size int) (entropy uint16) {
 	if s.board.Empty() || s.parked {
 		s.restartRetry(now)
-	} else if n != s.refusal.n { // its tries could put off the timeout for ever
+	} else if n != s.refusal.Packet { // its tries could put off the timeout for ever
 		s.retry.Postpone(now)
 	}
 	if s.pair.Counters().Packets++; n < s.board.Next() {

@@ -3,6 +3,7 @@ package uet
 import (
 	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/internal/inet"
+	"github.com/taprdma/taprdma/internal/sack"
 	"github.com/taprdma/taprdma/internal/seq"
 	"github.com/taprdma/taprdma/uet/internal/congestion"
 	"github.com/taprdma/taprdma/uet/internal/header"
@@ -79,8 +80,8 @@ func (s *sender) trimmed(now clock.Time, n seq.Num, entropy uint16, nack *header
 	if s.board.Lose(n); s.ordered {
 		s.goBack(n)
 		// The packets behind it are what keeps the queue full, so it goes alone this time.
-		if nack.Retx && n == s.board.Oldest() && n < s.refusal.n {
-			s.refusal = refusal{n: n}
+		if nack.Retx && n == s.board.Oldest() && n < s.refusal.Packet {
+			s.refusal = sack.Refusal{Packet: n}
 		}
 	}
 	s.lost(now, cause)

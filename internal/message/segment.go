@@ -7,6 +7,7 @@ package message
 import (
 	"github.com/taprdma/taprdma/internal/memory"
 	"github.com/taprdma/taprdma/internal/queue"
+	"github.com/taprdma/taprdma/internal/seq"
 )
 
 // Segment is one packet's share of a message. It says enough to be placed alone.
@@ -49,6 +50,19 @@ func (h *Header) First() bool { return h.Offset == 0 }
 
 // Last reports whether h ends its message.
 func (h *Header) Last() bool { return !h.Unsized && h.Offset+h.Size == h.Length }
+
+// A Stream numbers the packets of one direction, and makes any that is not yet
+// complete: a Splitter does so for a pair's requests, and a Responder for its responses.
+type Stream interface {
+	// Has reports whether packet n can be made, given that n-1 has been.
+	Has(n seq.Num) bool
+	// Make fills s with packet n and returns MessageOf(n), or else ends the pair.
+	Make(n seq.Num, s *Segment) (queue.Index, bool)
+	// MessageOf returns the index of the message that packet n belongs to, or answers.
+	MessageOf(n seq.Num) queue.Index
+	// Complete takes the news that every packet before end has arrived.
+	Complete(end seq.Num)
+}
 
 // Packets returns how many segments a message of length bytes has.
 func Packets(length, mtu uint32) uint32 { return max(1, (length+mtu-1)/mtu) }

@@ -9,7 +9,7 @@ import (
 // however long. It suits a transport whose responses have a window of their own.
 type WholeReads struct{ Splitter }
 
-// Make is Splitter's.
+// Make is Splitter's, but asks for all of a read in its one packet.
 func (w *WholeReads) Make(n seq.Num, s *Segment) (index queue.Index, ok bool) {
 	starts := n == w.end
 	if index, ok = w.Splitter.Make(n, s); ok && s.Op == queue.OpRead {

@@ -14,7 +14,7 @@ type Withdrawing struct {
 	unmade seq.Num // the first packet never made
 }
 
-// Make is Responder's.
+// Make is Responder's, but leaves out a repeated payload whose region has gone.
 func (w *Withdrawing) Make(n seq.Num, s *Segment) (request queue.Index, ok bool) {
 	if n >= w.unmade {
 		w.unmade = n + 1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Ending says why a pair ends, and which request is to blame if one is.
@@ -35,6 +36,25 @@ func Refusal(status Status, index Index, detail string) Ending {
 		text += " (" + detail + ")"
 	}
 	return Ending{Cause: Errorf(ErrPeerFailed, "%s", text), Send: status, SendIndex: index}
+}
+
+// NotReady is the ending of a pair whose send at index never found a receive.
+func NotReady(index Index, refusals int) Ending {
+	return Ending{
+		Cause: Errorf(RNRRetryExceeded, "the peer had no receive posted, %d times", refusals),
+		Send:  RNRRetryExceeded, SendIndex: index,
+	}
+}
+
+// Undeliverable is the ending of a pair whose oldest send cannot be got to the peer.
+func (p *Pair) Undeliverable(cause error) Ending {
+	return Ending{Cause: cause, Send: RetryExceeded, SendIndex: p.sendsDone}
+}
+
+// Unacknowledged is the ending of a pair whose transport has given up on a silent peer.
+// route describes the way there.
+func (p *Pair) Unacknowledged(tries int, silence time.Duration, route string) Ending {
+	return p.Undeliverable(Errorf(ErrPeerLost, "no acknowledgement after %d tries in %v (%s)", tries, silence.Round(100*time.Microsecond), route))
 }
 
 // End completes every outstanding request, in order, and tells the

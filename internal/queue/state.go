@@ -59,14 +59,6 @@ func (a *Attrs) Complete() error {
 // RNRSpent reports whether a message that has been refused this often must fail.
 func (a *Attrs) RNRSpent(refusals int) bool { return a.RNRRetries != 0 && refusals > a.RNRRetries }
 
-// NotReady is the ending of a pair whose send at index never found a receive.
-func NotReady(index Index, refusals int) Ending {
-	return Ending{
-		Cause: Errorf(RNRRetryExceeded, "the peer had no receive posted, %d times", refusals),
-		Send:  RNRRetryExceeded, SendIndex: index,
-	}
-}
-
 // SetAttrs replaces the pair's attributes.
 func (p *Pair) SetAttrs(a Attrs) error {
 	if err := a.Complete(); err != nil {

@@ -12,6 +12,9 @@ import (
 	"github.com/taprdma/taprdma/internal/seq"
 )
 
+// Overtakers is how many packets a timer allows for, between a packet and its ACK that are both only reordered.
+const Overtakers = 2 * (Passes + 2)
+
 // Turn counts transmissions, from 1.
 type Turn = seq.Num
 

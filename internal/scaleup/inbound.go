@@ -7,10 +7,8 @@ import (
 	"github.com/taprdma/taprdma/internal/message"
 	"github.com/taprdma/taprdma/internal/queue"
 	"github.com/taprdma/taprdma/internal/seq"
+	"github.com/taprdma/taprdma/internal/transport"
 )
-
-// maxRefusalWait bounds how long a message waits after its receive is at last posted.
-const maxRefusalWait = 10 * clock.Millisecond
 
 // inbound takes one stream of a queue pair, strictly in order, and is the source of its receipts.
 // A command that finds no receive is dropped with all that follow it, since
@@ -87,7 +85,7 @@ func (in *inbound) execute(cmd *command) verdict {
 	turn := in.assembler.Next()
 	if in.assembler.Accept(turn, s) == message.NotReady {
 		c.pair.Counters().NotReady++
-		backoff := min(max(2*in.wait, c.endpoint.Env.RoundTrip, clock.Microsecond), maxRefusalWait)
+		backoff := min(max(2*in.wait, c.endpoint.Env.RoundTrip, clock.Microsecond), transport.MaxRefusalWait)
 		in.rewind(max(cmp.Or(clock.FromStd(c.pair.Settings().Attrs.RNRDelay), backoff), clock.Nanosecond))
 	}
 	if in.assembler.Next() == turn { // the connection manager tells the peer of a fault

@@ -2,7 +2,6 @@ package scaleup
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/internal/message"
@@ -227,13 +226,11 @@ func (o *outbound) expire(now clock.Time) {
 		o.wake()
 	default:
 		tries, silence := o.silence.Spent(now)
-		oldest, _ := c.pair.Sends()
 		state := c.route.State()
 		if c.peer.Partition != 0 {
 			state += fmt.Sprintf("; this end is in partition %d", c.peer.Partition)
 		}
-		c.pair.End(queue.Ending{Send: queue.RetryExceeded, SendIndex: oldest, Cause: queue.Errorf(queue.ErrPeerLost,
-			"no acknowledgement after %d tries in %v (%s)", tries, silence.Std().Round(100*time.Microsecond), state)})
+		c.pair.End(c.pair.Unacknowledged(tries, silence.Std(), state))
 	}
 }
 

@@ -173,12 +173,8 @@ func (e *Endpoint) window() int {
 
 // shortestWait outlasts the delay of a packet that is only reordered, or of a process that is late.
 func (p *Peer) shortestWait() clock.Duration {
-	const packets, realTime = 20, 250 * clock.Microsecond
-	env, least := p.endpoint.Env, clock.Microsecond
-	if env.RealTime {
-		least = realTime
-	}
-	return max(least, env.Rate.TimeFor(packets*p.room))
+	const overtakers = 20
+	return p.endpoint.Env.ShortestWait(overtakers * p.room)
 }
 
 // FirstWait is how long an answer may take before any has been timed.

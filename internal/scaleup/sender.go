@@ -171,7 +171,7 @@ func (s *Sender) counters() *queue.Counters {
 }
 
 func (s *Sender) restart(now clock.Time) {
-	if s.wait = max(s.rtt.Overdue(), s.rtt.Smoothed()+s.queue.Peer.shortestWait()); s.replay.Len() > 0 {
+	if s.wait = s.rtt.Patience(s.queue.Peer.shortestWait()); s.replay.Len() > 0 {
 		s.wakeAt(now.Add(s.wait))
 	}
 }

@@ -87,9 +87,6 @@ func Size(payload int) int {
 	return payload + preambleFCSAndGap + inet.EthernetLen + inet.IPv4Len + inet.UDPLen + header.BTHLen + header.ICRCLen
 }
 
-// maxRefusalWait bounds how long a message waits after its receive is at last posted.
-const maxRefusalWait = 10 * clock.Millisecond
-
 // NotReady returns the NAK for request n, which found no receive; next is the
 // first request that is missing. Unless the pair's attributes fix the wait, it
 // starts at a round trip and doubles each time that the same request is refused.
@@ -97,9 +94,9 @@ func (f *Flow) NotReady(n, next seq.Num) header.Syndrome {
 	f.Pair.Counters().NotReady++
 	switch {
 	case n == f.refused:
-		f.refusalWait = min(2*f.refusalWait, maxRefusalWait)
+		f.refusalWait = min(2*f.refusalWait, transport.MaxRefusalWait)
 	case n < f.refused || f.refused < next:
-		f.refused, f.refusalWait = n, min(max(f.Env.RoundTrip, header.RNR(0).Wait()), maxRefusalWait)
+		f.refused, f.refusalWait = n, min(max(f.Env.RoundTrip, header.RNR(0).Wait()), transport.MaxRefusalWait)
 	}
 	if fixed := f.Pair.Settings().Attrs.RNRDelay; fixed != 0 {
 		return header.RNR(clock.FromStd(fixed))

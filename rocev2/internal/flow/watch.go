@@ -2,10 +2,8 @@ package flow
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/taprdma/taprdma/internal/clock"
-	"github.com/taprdma/taprdma/internal/queue"
 	"github.com/taprdma/taprdma/internal/rtt"
 	"github.com/taprdma/taprdma/internal/sack"
 )
@@ -13,9 +11,8 @@ import (
 const (
 	// AckBytes is how much a sender lets go without asking for an acknowledgement.
 	AckBytes = 16 << 10
-	// Processes are often this late, and another implementation may run on the kernel's tick.
-	realTimeWait = 250 * clock.Microsecond
-	foreignWait  = 16 * clock.Millisecond
+	// Another implementation may run on the kernel's tick.
+	foreignWait = 16 * clock.Millisecond
 )
 
 // Watch times the silence of a peer that owes a sender an answer.
@@ -37,18 +34,16 @@ func (f *Flow) NewWatch(fire func(clock.Time)) Watch {
 
 // ShortestWait outlasts the delay of a packet and its ACK that are both only reordered.
 func (f *Flow) ShortestWait() clock.Duration {
-	least := clock.Microsecond
-	if f.Env.RealTime {
-		if least = realTimeWait; f.Foreign {
-			least = foreignWait
-		}
+	wait := f.Env.ShortestWait(sack.Overtakers * Size(int(f.MTU)))
+	if f.Env.RealTime && f.Foreign {
+		return max(wait, foreignWait)
 	}
-	return max(least, f.Env.Rate.TimeFor(2*(sack.Passes+2)*Size(int(f.MTU))))
+	return wait
 }
 
 // Restart begins a new silence. short asks for the short timeout, if there is one.
 func (w *Watch) Restart(from clock.Time, short bool) {
-	wait := cmp.Or(w.flow.AckTimeout, max(w.RTT.Overdue(), w.RTT.Smoothed()+w.flow.ShortestWait()))
+	wait := cmp.Or(w.flow.AckTimeout, w.RTT.Patience(w.flow.ShortestWait()))
 	if short {
 		wait = cmp.Or(w.flow.ShortAckTimeout, wait)
 	}
@@ -78,9 +73,7 @@ func (w *Watch) Overdue(now clock.Time) bool {
 	f, overdue := w.flow, now >= w.retry.Due()
 	if overdue && !w.retry.Try(now) {
 		tries, silence := w.retry.Spent(now)
-		oldest, _ := f.Pair.Sends()
-		f.Pair.End(queue.Ending{Send: queue.RetryExceeded, SendIndex: oldest, Cause: queue.Errorf(queue.ErrPeerLost,
-			"no acknowledgement after %d tries in %v (%s)", tries, silence.Std().Round(100*time.Microsecond), f.Route.State())})
+		f.Pair.End(f.Pair.Unacknowledged(tries, silence.Std(), f.Route.State()))
 		return false
 	}
 	if w.WakeBy(w.retry.Due()); overdue {

@@ -6,21 +6,11 @@ import (
 
 	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/internal/queue"
+	"github.com/taprdma/taprdma/internal/sack"
 	"github.com/taprdma/taprdma/internal/seq"
 	"github.com/taprdma/taprdma/rocev2/internal/flow"
 	"github.com/taprdma/taprdma/rocev2/internal/header"
 )
-
-// refusal is the earliest packet that the peer turned away for want of a
-// receive. It alone is tried again, after a wait; those behind it stay put.
-type refusal struct {
-	n       seq.Num // seq.Max if there is none
-	count   int
-	resting bool
-	until   clock.Time
-}
-
-func (r *refusal) allows(n seq.Num) bool { return n < r.n || n == r.n && !r.resting }
 
 // receive takes an acknowledgement.
 func (s *sender) receive(now clock.Time, p *header.Packet) {
@@ -41,11 +31,11 @@ func (s *sender) receive(now clock.Time, p *header.Packet) {
 	if s.complete(); s.Pair.Err() != nil {
 		return
 	}
-	if s.board.Arrived(s.refusal.n) {
-		s.refusal = refusal{n: seq.Max}
+	if s.board.Arrived(s.refusal.Packet) {
+		s.refusal = sack.NoRefusal()
 	}
 	if progress && !s.board.Empty() {
-		s.restart(max(now, s.refusal.until))
+		s.restart(max(now, s.refusal.Until))
 	}
 	switch {
 	case p.Syndrome.IsFatal() && end == s.board.Oldest() && !s.board.Empty():
@@ -102,29 +92,29 @@ func (s *sender) refusedForGood(nak header.Syndrome) {
 
 func (s *sender) refusedForNow(now clock.Time, n seq.Num, wait clock.Duration) {
 	r := &s.refusal
-	if s.board.Lose(n); !s.board.Outstanding(n) || s.board.Arrived(n) || !r.allows(n) {
+	if s.board.Lose(n); !s.board.Outstanding(n) || s.board.Arrived(n) || !r.Allows(n) {
 		return
 	}
-	if n < r.n {
-		*r = refusal{n: n}
+	if n < r.Packet {
+		*r = sack.Refusal{Packet: n}
 	}
 	// Only a refusal in the packet's own turn counts, so that the sends before it can succeed.
 	if oldest, _ := s.Pair.Sends(); n == s.board.Oldest() && s.stream.MessageOf(n) == oldest {
-		if r.count++; s.Pair.Settings().Attrs.RNRSpent(r.count) {
-			s.Pair.End(queue.NotReady(s.stream.MessageOf(n), r.count))
+		if r.Times++; s.Pair.Settings().Attrs.RNRSpent(r.Times) {
+			s.Pair.End(queue.NotReady(s.stream.MessageOf(n), r.Times))
 			return
 		}
 	}
-	r.resting, r.until = true, now.Add(wait)
+	r.Rest(now, wait)
 	// A peer that refuses is alive. But earlier packets may be lost, which only the timeout would show.
 	if n == s.board.Oldest() {
-		s.restart(r.until)
+		s.restart(r.Until)
 	}
-	s.watch.WakeBy(r.until)
+	s.watch.WakeBy(r.Until)
 }
 
 func (s *sender) detectLoss(now clock.Time) {
-	s.watch.WakeBy(s.board.DetectLoss(now, max(s.watch.RTT.Smoothed()/4, s.ShortestWait())))
+	s.watch.WakeBy(s.board.DetectLoss(now, s.watch.RTT.ReorderWindow(s.ShortestWait())))
 }
 
 // expire is the timer's.
@@ -132,10 +122,8 @@ func (s *sender) expire(now clock.Time) {
 	if s.Pair.Err() != nil || s.board.Empty() {
 		return
 	}
-	if r := &s.refusal; r.resting && now < r.until {
-		s.watch.WakeBy(r.until)
-	} else {
-		r.resting = false
+	if s.refusal.Wake(now); s.refusal.Resting {
+		s.watch.WakeBy(s.refusal.Until)
 	}
 	if s.watch.Overdue(now) {
 		s.probe(s.watch.Probes(now))

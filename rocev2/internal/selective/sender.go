@@ -3,7 +3,6 @@ package selective
 import (
 	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/internal/message"
-	"github.com/taprdma/taprdma/internal/queue"
 	"github.com/taprdma/taprdma/internal/sack"
 	"github.com/taprdma/taprdma/internal/seq"
 	"github.com/taprdma/taprdma/internal/transport"
@@ -11,20 +10,12 @@ import (
 	"github.com/taprdma/taprdma/rocev2/internal/header"
 )
 
-// A stream is a message.WholeReads or a message.Withdrawing.
-type stream interface {
-	Has(n seq.Num) bool
-	Make(n seq.Num, s *message.Segment) (queue.Index, bool)
-	MessageOf(n seq.Num) queue.Index
-	Complete(end seq.Num)
-}
-
 // sender sends one stream.
 type sender struct {
 	*flow.Flow
 	lane        transport.Lane
 	probeOpcode header.Opcode
-	stream      stream
+	stream      message.Stream
 	segment     message.Segment // being sent; a local one would be allocated
 	board       sack.Scoreboard
 	reported    bitmap
@@ -34,13 +25,13 @@ type sender struct {
 	span    seq.Num // packets from the oldest unacknowledged one
 	unasked int     // bytes sent since an acknowledgement was last asked for
 	probes  int     // still to be sent
-	refusal refusal
+	refusal sack.Refusal
 }
 
-func (s *sender) connect(f *flow.Flow, from stream, start seq.Num, probe header.Operation) {
+func (s *sender) connect(f *flow.Flow, stream message.Stream, start seq.Num, probe header.Operation) {
 	*s = sender{
-		Flow: f, lane: f.Route.NewLane(f.DSCP, s), probeOpcode: header.Selective.Opcode(probe), stream: from,
-		board: sack.New(start), watch: f.NewWatch(s.expire), span: maxSpan(f.MTU), refusal: refusal{n: seq.Max},
+		Flow: f, lane: f.Route.NewLane(f.DSCP, s), probeOpcode: header.Selective.Opcode(probe), stream: stream,
+		board: sack.New(start), watch: f.NewWatch(s.expire), span: maxSpan(f.MTU), refusal: sack.NoRefusal(),
 	}
 	if f.Span != 0 {
 		s.span = min(s.span, seq.Num(f.Span))
@@ -78,7 +69,7 @@ func (s *sender) choose() (n seq.Num, ok bool) {
 		n = s.board.Next()
 		ok = n-s.board.Oldest() < s.span && s.stream.Has(n)
 	}
-	return n, ok && s.refusal.allows(n)
+	return n, ok && s.refusal.Allows(n)
 }
 
 // Pull implements transport.Source.
@@ -100,7 +91,7 @@ func (s *sender) Pull(now clock.Time, buf []byte) (length int, more bool) {
 	s.board.Sent(now, n, size)
 	if before := n - s.board.Oldest(); !p.Resent && (before == 0 || before == fewPackets && s.ShortAckTimeout != 0) {
 		s.restart(now)
-	} else if n != s.refusal.n { // its tries could put off the timeout for ever
+	} else if n != s.refusal.Packet { // its tries could put off the timeout for ever
 		s.watch.Postpone(now)
 	}
 	s.Pace(now, len(segment.Payload))

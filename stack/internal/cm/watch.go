@@ -103,10 +103,7 @@ func (c *Conn) tick(now clock.Time) {
 }
 
 func (c *Conn) lost(now clock.Time, what string) {
-	oldest, _ := c.Pair.Sends()
 	silence := now.Sub(c.silentSince).Std().Round(time.Microsecond * 100)
-	c.finish(queue.Ending{
-		Cause: queue.Errorf(queue.ErrPeerLost, "no answer to %d %s in %v (%s)", c.tries, what, silence, c.route.State()),
-		Send:  queue.RetryExceeded, SendIndex: oldest,
-	})
+	cause := queue.Errorf(queue.ErrPeerLost, "no answer to %d %s in %v (%s)", c.tries, what, silence, c.route.State())
+	c.finish(c.Pair.Undeliverable(cause))
 }
