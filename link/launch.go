@@ -13,6 +13,9 @@ import (
 // controlRoom holds a pause frame and a few CtlOS. More go in the next carrier.
 const controlRoom = carrier.FrameOverhead + macctl.Len + 4*carrier.HeadLen
 
+// maxCarrierFrames bounds the work on one carrier, which lost frames never fill.
+const maxCarrierFrames = 4 * maxBurst
+
 func (p *Port) launchAdvert(now Time) {
 	advert := p.advert()
 	buf := p.line.arena.Reserve(lldp.MaxLen)
@@ -64,7 +67,7 @@ func (p *Port) launchCarrier(now Time, pending ClassSet) {
 
 	before, frames := len(b.Bytes()), 0
 	for hasData && b.Room() >= carrier.FrameOverhead+p.set.fullFrame && p.addNext(now, &b) {
-		if frames++; p.set.virtual || p.line.freeAt > batchEnd || frames == 4*maxBurst {
+		if frames++; p.set.virtual || p.line.freeAt > batchEnd || frames == maxCarrierFrames {
 			break
 		}
 	}

@@ -21,7 +21,7 @@ func (p *Port) Transmit(now Time) []byte {
 	p.logLLR()
 	for range maxBurst {
 		if p.line.arrivalDue(&p.window) <= now {
-			return p.arrive()
+			return p.handOver()
 		}
 		if now < p.line.freeAt || !p.launch(now) {
 			break
@@ -43,8 +43,8 @@ func (p *Port) Transmit(now Time) []byte {
 	return nil
 }
 
-// arrive hands the first parcel to the wire.
-func (p *Port) arrive() []byte {
+// handOver returns the first parcel for the wire, now that it has spent its time on the emulated line.
+func (p *Port) handOver() []byte {
 	x := p.line.arrive()
 	p.count.WireWrites++
 	if !x.plain {
@@ -53,6 +53,7 @@ func (p *Port) arrive() []byte {
 	return x.bytes
 }
 
+// seal writes a carrier's header. That comes last, so that what it says of the window is fresh.
 func (p *Port) seal(x parcel) {
 	h := carrier.Header{Flags: x.flags, From: p.peering.handshake.Own, To: p.peering.handshake.Peer}
 	h.Sent, h.Read = p.window.Send(len(x.bytes), x.hasData)

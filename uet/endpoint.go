@@ -47,7 +47,10 @@ func start(env *transport.Env, keys *Keys) transport.Protocol {
 func (e *endpoint) receive(now clock.Time, p *inet.Packet) {
 	if p.DSCP.Trimmed() {
 		e.receiveTrimmed(now, p)
-	} else if body, ok := e.open(p); ok && (len(body) < header.PrologueLen || !e.dispatch(now, p, body)) {
+		return
+	}
+	body, ok := e.unseal(p)
+	if ok && (len(body) < header.PrologueLen || !e.dispatch(now, p, body)) {
 		e.env.Counters.Malformed++
 	}
 }
@@ -72,6 +75,7 @@ func (e *endpoint) dispatch(now clock.Time, p *inet.Packet, body []byte) bool {
 	}
 }
 
+// receiveRequest takes a PDS request, which carries a segment of a message or of a response.
 func (e *endpoint) receiveRequest(now clock.Time, p *inet.Packet, body []byte) bool {
 	var (
 		pds     header.Request
@@ -79,12 +83,13 @@ func (e *endpoint) receiveRequest(now clock.Time, p *inet.Packet, body []byte) b
 		segment message.Segment
 	)
 	body, err := pds.Parse(body)
-	switch {
-	case err != nil || pds.Src == 0:
+	if err != nil || pds.Src == 0 {
 		return false
-	case decodeRequest(&segment, &ses, pds.Next, body) && (!pds.Syn || pds.Next != header.NextSmall):
-	case !pds.Syn && decodeResponse(&segment, &ses, pds.Next, body):
-	default:
+	}
+	// A packet that may open a PDC must name its initiator, which a small header and a response do not.
+	understood := decodeRequest(&segment, &ses, pds.Next, body) && (!pds.Syn || pds.Next != header.NextSmall) ||
+		!pds.Syn && decodeResponse(&segment, &ses, pds.Next, body)
+	if !understood {
 		return false
 	}
 	var r *receiver
@@ -101,7 +106,7 @@ func (e *endpoint) receiveRequest(now clock.Time, p *inet.Packet, body []byte) b
 		if pds.Credited {
 			e.takeDemand(now, p, &pds.Delivery, pds.Demand)
 		}
-		r.complete(&segment, &ses)
+		r.finishDecoding(&segment, &ses)
 		r.receive(now, p, &pds.Delivery, &segment, ses.MessageID)
 	}
 	return true

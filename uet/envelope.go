@@ -82,8 +82,8 @@ func pastEntropy(p *inet.Packet) []byte {
 	return p.Payload[header.EntropyLen:]
 }
 
-// open checks p and returns its body, counting a failure.
-func (e *endpoint) open(p *inet.Packet) (body []byte, ok bool) {
+// unseal checks p and returns its body, counting a failure.
+func (e *endpoint) unseal(p *inet.Packet) (body []byte, ok bool) {
 	counters, packet := e.env.Counters, p.IP[p.Back.SourceOffset():]
 	body = pastEntropy(p)
 	at := len(packet) - len(body)
@@ -140,6 +140,6 @@ func (e *endpoint) Protect(buf []byte, p *inet.Packet) int {
 
 // Unprotect implements transport.Guard.
 func (e *endpoint) Unprotect(p *inet.Packet) (ok bool) {
-	p.Payload, ok = e.open(p)
+	p.Payload, ok = e.unseal(p)
 	return ok
 }

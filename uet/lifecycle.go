@@ -147,7 +147,7 @@ func (p *pdc) stop() {
 	}
 }
 
-// clear tells the peer, in answer to p, that its responses up to last were seen.
+// clear tells the peer, in answer to its packet to, that its responses up to last were seen.
 func (p *pdc) clear(to *inet.Packet, last header.PSN) {
 	h := header.Control{Type: header.ClearCommand, Delivery: header.Delivery{Src: p.id, Dst: p.peerID}, Payload: uint32(last)}
 	p.reply(to, inet.ControlDSCP, 0, func(body []byte) int {

@@ -31,8 +31,8 @@ var opcodes = [...]header.Opcode{
 	queue.OpRead: header.OpRead, queue.OpFetchAdd: header.OpFetchingAtomic, queue.OpCompareSwap: header.OpFetchingAtomic,
 }
 
-// describe makes a zero h the standard header of a segment of message number index.
-func (c *conn) describe(h *header.Standard, s *message.Segment, index queue.Index) {
+// fillStandard makes a zero h the standard header of a segment of message number index.
+func (c *conn) fillStandard(h *header.Standard, s *message.Segment, index queue.Index) {
 	h.Opcode, h.DeliveryComplete, h.Start, h.End = opcodes[s.Op], true, s.First(), s.Last()
 	h.MessageID, h.Job, h.HasData = uint16(index), c.cfg.Job, queue.HasImm(s.Op) && s.First()
 	h.BufferOffset, h.MatchBits = s.Addr, uint64(s.Key)
@@ -53,7 +53,7 @@ func (c *conn) encode(buf []byte, s *message.Segment, index queue.Index, syn boo
 		return c.encodeResponse(buf, s, index)
 	}
 	var h header.Standard
-	c.describe(&h, s, index)
+	c.fillStandard(&h, s, index)
 	switch {
 	case !h.Start || !h.End || s.Op == queue.OpWriteImm || c.cfg.StandardHeaders:
 		kind = header.NextStandard
@@ -185,8 +185,8 @@ func decodeResponse(s *message.Segment, ses *header.Standard, kind header.NextHe
 	return err == nil && (h.Code == header.CodeOK || withdrawn) && int(h.PayloadLen) == len(s.Payload)
 }
 
-// complete adds to a decoded segment what only its connection knows.
-func (c *conn) complete(s *message.Segment, ses *header.Standard) {
+// finishDecoding adds to a decoded segment what only its connection knows.
+func (c *conn) finishDecoding(s *message.Segment, ses *header.Standard) {
 	switch {
 	case ses.Job != c.cfg.Job:
 		s.Refused = message.WrongJob

@@ -31,37 +31,38 @@ type receiver struct {
 	received uint64 // nominal bytes taken
 	unacked  int    // of those, since the last ACK
 	ackDue   bool
-	latest   request // the one that the next ACK answers
+	latest   echo // for the next ACK
 	// Early packets between these two have been in no SACK bitmap yet.
 	unreported, unreportedEnd seq.Num
 
-	whole   pool.Ring[request] // relaxed messages that completed early; each gets an ACK of its own
-	dropped seq.Num            // ROD: the latest early packet since one was taken, or 0
-	cleared bool               // the initiator has seen the error, which need not be repeated
+	whole   pool.Ring[echo] // relaxed messages that completed early; each gets an ACK of its own
+	dropped seq.Num         // ROD: the latest early packet since one was taken, or 0
+	cleared bool            // the initiator has seen the error, which need not be repeated
 
 	probeDue    bool
 	probeOpaque uint16
 	probeBase   seq.Num
 }
 
-// request is what an ACK echoes.
-type request struct {
+// An echo is what an ACK repeats of the packet that it answers.
+type echo struct {
 	n            seq.Num
 	arrived      clock.Time // zero if the ACK answers a control packet
 	length       uint32
 	messageID    uint16
 	entropy      uint16
 	marked, retx bool
-	whole        bool
+	whole        bool // its message is complete, though an earlier packet is missing
 }
 
 func newReceiver(p *pdc, server message.Server) *receiver {
-	r := &receiver{pdc: p, assembler: message.NewAssembler(p.pair, p.start, server), latest: request{n: p.start - 1}}
+	r := &receiver{pdc: p, assembler: message.NewAssembler(p.pair, p.start, server), latest: echo{n: p.start - 1}}
 	r.span = min(max(seq.Num(spanBDPs*r.env.Rate.BytesIn(r.env.RoundTrip)/r.mtu), minSpan), maxSpan)
 	r.lane = r.route.NewLane(inet.ControlDSCP, r)
 	return r
 }
 
+// receive gives a packet that is within the window to the assembler, and decides whether its ACK can wait.
 func (r *receiver) receive(now clock.Time, p *inet.Packet, d *header.Delivery, segment *message.Segment, messageID uint16) {
 	counters, next := r.pair.Counters(), r.assembler.Next()
 	n := next.Widen(uint32(d.PSN), psnBits)
@@ -107,7 +108,7 @@ func (r *receiver) receive(now clock.Time, p *inet.Packet, d *header.Delivery, s
 		r.received += uint64(size)
 		r.unacked += size
 	}
-	r.report(n, n+1)
+	r.oweSACK(n, n+1)
 	l := &r.latest // filled in place: a copy would wait for the payload's stores
 	l.n, l.arrived, l.length, l.messageID, l.entropy = n, now, segment.Length, messageID, p.SrcPort
 	l.marked, l.retx, l.whole = marked, d.Retx, false
@@ -119,7 +120,7 @@ func (r *receiver) receive(now clock.Time, p *inet.Packet, d *header.Delivery, s
 		r.ackSoon()
 	}
 	if r.pdc == &r.initiator && r.pair.Err() == nil { // a response may end a request, or lift a fence
-		r.out.settle()
+		r.out.complete()
 		r.out.wake()
 	}
 }
@@ -150,23 +151,23 @@ func (r *receiver) receiveControl(p *inet.Packet, h *header.Control) {
 		r.probeDue, r.probeOpaque, r.probeBase = true, h.Opaque, next.Widen(h.Payload, psnBits)
 		// The sender takes what is not acknowledged now for lost, so repeat every
 		// bitmap that the answer itself will not hold.
-		r.report(next-1+header.SACKBits, r.assembler.End())
+		r.oweSACK(next-1+header.SACKBits, r.assembler.End())
 	} else {
 		if n := next.Widen(uint32(h.PSN), psnBits); r.assembler.Has(n) {
-			r.report(n, n+1)
+			r.oweSACK(n, n+1)
 		} else {
 			r.nack(p, &h.Delivery, r.id, header.NotReceived)
 		}
 		r.ackDue = true
 	}
 	r.ackDue = r.ackDue || r.unreported < r.unreportedEnd || r.owesError()
-	r.latest = request{n: next - 1, entropy: p.SrcPort}
+	r.latest = echo{n: next - 1, entropy: p.SrcPort}
 	r.lane.Ready()
 }
 
-// report notes that the packets from first up to end must be in a bitmap,
+// oweSACK notes that the packets from first up to end must be in a bitmap,
 // unless the cumulative PSN covers them first.
-func (r *receiver) report(first, end seq.Num) {
+func (r *receiver) oweSACK(first, end seq.Num) {
 	switch {
 	case end <= max(first, r.assembler.Next()):
 	case r.unreported >= r.unreportedEnd:

@@ -32,6 +32,7 @@ func (s *sender) restartRetry(from clock.Time) {
 	s.overdue, s.parked = false, false
 }
 
+// receiveAck updates the scoreboard, completes what the cumulative PSN covers, and tells congestion control.
 func (s *sender) receiveAck(now clock.Time, p *inet.Packet, ack *header.Ack, code header.ReturnCode) {
 	cumulative := s.board.Oldest().Widen(uint32(ack.Cumulative), psnBits)
 	if cumulative >= s.board.Next() || cumulative < max(s.start-1, s.board.Oldest()-maxSpan) {
@@ -58,7 +59,7 @@ func (s *sender) receiveAck(now clock.Time, p *inet.Packet, ack *header.Ack, cod
 	for set := ack.SACK; set != 0; set &= set - 1 {
 		progress = s.board.Ack(now, cumulative+seq.Num(ack.SACKOffset)+seq.Num(bits.TrailingZeros64(set))) || progress
 	}
-	if s.settle(); s.pair.Err() != nil {
+	if s.complete(); s.pair.Err() != nil {
 		return
 	}
 	if code > header.CodeOK && answered == s.board.Oldest() && !s.board.Empty() {
@@ -94,8 +95,8 @@ func (s *sender) receiveAck(now clock.Time, p *inet.Packet, ack *header.Ack, cod
 	s.detectLoss(now)
 }
 
-// settle completes the messages that are acknowledged and, if they need it, answered.
-func (s *sender) settle() {
+// complete finishes the messages that are acknowledged and, if they need it, answered.
+func (s *sender) complete() {
 	if s.stream.Complete(s.board.Oldest()); s.pdc == &s.target && s.pair.Owed() == 0 {
 		s.target.in.resume()
 	}
@@ -151,6 +152,7 @@ func (s *sender) receiveNack(now clock.Time, entropy uint16, nack *header.Nack) 
 	}
 }
 
+// refused rests packet n, for which the target had no receive.
 func (s *sender) refused(now clock.Time, n seq.Num) {
 	r, attrs := &s.refusal, &s.pair.Settings().Attrs
 	if n != r.Packet {

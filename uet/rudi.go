@@ -58,7 +58,7 @@ func (s *rudiSender) Pull(now clock.Time, buf []byte) (length int, more bool) {
 	size := nominalSize(int(segment.Size))
 	entropy := s.sent(now, n, size)
 	var ses header.Standard
-	s.describe(&ses, segment, index)
+	s.fillStandard(&ses, segment, index)
 	ses.MatchBits |= idempotentBit
 	path := s.route.Path()
 	body := s.envelope.body(buf, path)
@@ -170,7 +170,7 @@ func (e *endpoint) serveRUDI(p *inet.Packet, pds *header.RUDI, body []byte) bool
 		return true
 	}
 	c.heard = true
-	c.complete(&s, &ses)
+	c.finishDecoding(&s, &ses)
 	buffer, code := c.idempotentTarget(&s, &ses)
 	pds.Response, pds.Next, pds.Marked = true, header.NextResponse, p.ECN == inet.Congested
 	if pds.Marked {

@@ -31,7 +31,7 @@ type sender struct {
 	board sack.Scoreboard
 	span  seq.Num // how far beyond the oldest unacknowledged PSN the peer takes packets
 
-	ccc     *ccc
+	ccc     *ccc                            // its congestion control context
 	counted struct{ inFlight, backlog int } // its share of the context's sums
 	waiting bool                            // in the context's line
 	parked  bool                            // waiting with nothing in flight, so the peer owes no answer
@@ -131,7 +131,8 @@ func (s *sender) keepsTurn(size int) bool {
 	return false
 }
 
-// Pull implements transport.Source.
+// Pull implements transport.Source. A question about a late packet goes first,
+// then data, and in its absence a request for credit or a probe.
 func (s *sender) Pull(now clock.Time, buf []byte) (length int, more bool) {
 	if s.inquiry.Pending() {
 		if length = s.pullQuestion(now, buf); length > 0 {
@@ -140,7 +141,7 @@ func (s *sender) Pull(now clock.Time, buf []byte) (length int, more bool) {
 		}
 	}
 	if n, ok := s.admitted(); ok {
-		length, more = s.pullRequest(now, buf, n)
+		length, more = s.pullData(now, buf, n)
 	} else if length = s.pullCreditRequest(now, buf); length > 0 {
 		more = s.overdue
 	} else {
@@ -152,7 +153,8 @@ func (s *sender) Pull(now clock.Time, buf []byte) (length int, more bool) {
 	return length, more
 }
 
-func (s *sender) pullRequest(now clock.Time, buf []byte, n seq.Num) (length int, more bool) {
+// pullData makes the frame of packet n: PDS header, SES header and payload, in their envelope.
+func (s *sender) pullData(now clock.Time, buf []byte, n seq.Num) (length int, more bool) {
 	segment := &s.scratch
 	index, ok := s.stream.Make(n, segment)
 	if !ok {
@@ -160,7 +162,7 @@ func (s *sender) pullRequest(now clock.Time, buf []byte, n seq.Num) (length int,
 		return 0, false
 	}
 	pds := header.Request{ClearOffset: int16(s.board.Oldest() - 1 - n)}
-	s.number(&pds.Delivery, n)
+	s.fillDelivery(&pds.Delivery, n)
 	pds.Retx = n < s.board.Next()
 	size := nominalSize(len(segment.Payload))
 	entropy := s.sent(now, n, size)
@@ -200,12 +202,12 @@ func (s *sender) sent(now clock.Time, n seq.Num, size int) (entropy uint16) {
 }
 
 func (s *sender) delivery(n seq.Num) (d header.Delivery) {
-	s.number(&d, n)
+	s.fillDelivery(&d, n)
 	return d
 }
 
-// number makes a zero d that of packet n.
-func (s *sender) number(d *header.Delivery, n seq.Num) {
+// fillDelivery makes a zero d that of packet n.
+func (s *sender) fillDelivery(d *header.Delivery, n seq.Num) {
 	d.Ordered, d.PSN, d.Src, d.Dst = s.ordered, header.PSN(n), s.id, s.peerID
 	if s.peerID == 0 {
 		d.Syn, d.Offset = true, uint16(n-s.start)

@@ -99,7 +99,7 @@ func (a *Assembler) Accept(n seq.Num, s *Segment) Verdict {
 		binary.NativeEndian.PutUint64(a.result[:], binary.BigEndian.Uint64(payload))
 		payload = a.result[:]
 	}
-	if n == a.next && a.window.Len() == 0 {
+	if n == a.next && a.window.Len() == 0 { // the usual case: nothing later has landed, so nothing need be spared
 		if len(payload) > 0 {
 			buffer.Write(s.Offset, payload)
 		}

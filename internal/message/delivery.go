@@ -79,7 +79,7 @@ func (a *Assembler) serve(h *Header) (fault Fault) {
 		return Misaligned
 	}
 	if h.First() {
-		if fault = a.remote(h, source); fault != NoFault {
+		if fault = a.checkRemote(h, source); fault != NoFault {
 			return fault
 		}
 	}

@@ -44,7 +44,7 @@ func (a *Assembler) destination(n seq.Num, s *Segment, buffer *memory.Extent) (f
 	}
 	switch {
 	case queue.IsWrite(s.Op):
-		fault = a.remote(&s.Header, buffer)
+		fault = a.checkRemote(&s.Header, buffer)
 	case !recv.Local.Registered():
 		fault = RecvDeregistered
 	case max(s.Length, s.Offset+s.Size) > recv.Local.Len():
@@ -81,7 +81,8 @@ func rightFor(op queue.Op) memory.Access {
 	}
 }
 
-func (a *Assembler) remote(h *Header, buffer *memory.Extent) Fault {
+// checkRemote finds the memory that the peer names, if its key, rights and bounds allow.
+func (a *Assembler) checkRemote(h *Header, buffer *memory.Extent) Fault {
 	return AccessFault(a.pair.Settings().Domain.Remote(buffer, h.Key, h.Addr, h.Length, rightFor(h.Op)))
 }
 

@@ -10,7 +10,7 @@ import (
 type Recv struct {
 	ID    uint64
 	Local memory.Extent
-	early bool
+	early bool // completed out of order, and still queued
 }
 
 // Arrival is a message that has had its effect.

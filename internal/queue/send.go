@@ -19,7 +19,7 @@ type Send struct {
 
 	Op                           Op
 	Unsignaled, Fence, Solicited bool
-	early                        bool
+	early                        bool // completed out of order, and still queued
 }
 
 // PostSend queues s, or flushes it if the pair has ended. It owns s.Local either way.

@@ -12,14 +12,14 @@ import (
 	"github.com/taprdma/taprdma/internal/seq"
 )
 
-// Overtakers is how many packets a timer allows for, between a packet and its ACK that are both only reordered.
-const Overtakers = 2 * (Passes + 2)
-
 // Turn counts transmissions, from 1.
 type Turn = seq.Num
 
 // Passes is how many later packets may overtake one that is only reordered.
 const Passes = 8
+
+// Overtakers is how many packets a timer allows for, when a packet and its ACK are both only reordered.
+const Overtakers = 2 * (Passes + 2)
 
 type state uint8
 

@@ -145,7 +145,7 @@ func (r *requester) goBack() {
 	r.next, r.inFlight, r.wentBack, r.probed, r.crowded = r.oldest, 0, true, false, false
 }
 
-// expire is the timer's. The standard goes back at every timeout. When both
+// expire is the timeout. The standard goes back at every timeout. When both
 // ends are ours and the timeout is only an estimate, a probe asks first, as the
 // packets may just be paused, or waiting for a link's replay.
 func (r *requester) expire(now clock.Time) {

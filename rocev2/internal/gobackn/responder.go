@@ -38,6 +38,7 @@ func (r *responder) connect(f *flow.Flow) {
 	r.assembler, r.expected = message.NewAssembler(f.Pair, 0, r), seq.Num(f.Pair.Peer().StartPSN)
 }
 
+// receive executes the request that is expected. It answers an earlier one again, and drops a later one.
 func (r *responder) receive(p *header.Packet) {
 	var s message.Segment
 	flow.Decode(&s, p)

@@ -30,6 +30,7 @@ func (r *receiver) connect(f *flow.Flow, a message.Assembler, ack header.Operati
 	r.lane = f.Route.NewLane(inet.ControlDSCP, r)
 }
 
+// receive gives a packet to the assembler, and decides whether its acknowledgement can wait.
 func (r *receiver) receive(p *header.Packet) {
 	counters, next := r.Pair.Counters(), r.assembler.Next()
 	n := next.Widen(uint32(p.PSN), header.PSNBits)
@@ -39,7 +40,8 @@ func (r *receiver) receive(p *header.Packet) {
 	}
 	var s message.Segment
 	flow.Decode(&s, p)
-	if s.Offset, s.Length, s.Recv = p.Offset, p.Total, p.Number; s.Op == queue.OpRead {
+	s.Offset, s.Length, s.Recv = p.Offset, p.Total, p.Number
+	if s.Op == queue.OpRead {
 		s.Size = s.Length
 	}
 	r.assembler.FailIfWithdrawn(n, &s.Header)

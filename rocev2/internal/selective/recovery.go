@@ -117,7 +117,7 @@ func (s *sender) detectLoss(now clock.Time) {
 	s.watch.WakeBy(s.board.DetectLoss(now, s.watch.RTT.ReorderWindow(s.ShortestWait())))
 }
 
-// expire is the timer's.
+// expire is the sender's one timer. It may fire early.
 func (s *sender) expire(now clock.Time) {
 	if s.Pair.Err() != nil || s.board.Empty() {
 		return

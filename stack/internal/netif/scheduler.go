@@ -43,6 +43,7 @@ type lane struct {
 	queued bool // in its class's queue, or waiting for its neighbour
 }
 
+// Ready implements transport.Lane.
 func (l *lane) Ready() {
 	if l.queued || l.source == nil {
 		return
@@ -62,6 +63,7 @@ func (f *Interface) enqueue(l *lane) {
 	f.announce(l.class)
 }
 
+// announce has class c pulled: by the port, or for our own address by the loopback timer.
 func (f *Interface) announce(c link.Class) {
 	switch {
 	case c != toSelf:
@@ -95,14 +97,15 @@ func (f *Interface) Pull(now clock.Time, c link.Class, buf []byte) int {
 		f.sortLanes(now, c)
 	}
 	q := &f.queues[c]
-	n := f.pull(now, q, buf)
+	n := f.nextFrame(now, q, buf)
 	if q.empty() {
 		f.pending &^= 1 << c
 	}
 	return n
 }
 
-func (f *Interface) pull(now clock.Time, q *classQueue, buf []byte) int {
+// nextFrame takes a frame from q, and has the guard protect it if it is connection management.
+func (f *Interface) nextFrame(now clock.Time, q *classQueue, buf []byte) int {
 	turn := 0
 	if f.port.Rate() == 0 {
 		turn = transport.UnshapedTurn
@@ -147,7 +150,7 @@ func (f *Interface) loop(now clock.Time) {
 	defer buf.Free()
 	f.looping = true
 	for range loopBatch {
-		n := f.pull(now, q, buf.Bytes)
+		n := f.nextFrame(now, q, buf.Bytes)
 		if n == 0 {
 			break
 		}
