@@ -6,11 +6,7 @@ import (
 
 	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/link/internal/carrier"
-	"github.com/taprdma/taprdma/link/internal/cbfc"
-	"github.com/taprdma/taprdma/link/internal/ether"
 	"github.com/taprdma/taprdma/link/internal/lldp"
-	"github.com/taprdma/taprdma/link/internal/llr"
-	"github.com/taprdma/taprdma/link/internal/pfc"
 )
 
 const (
@@ -261,45 +257,4 @@ func (p *Port) meetStranger(advert *lldp.Advert) {
 	}
 	g.heard, g.peer, g.advertDue = true, advert.Source, true
 	p.settle()
-}
-
-// openSession drops the state of every protocol and starts those that t names.
-func (p *Port) openSession(t terms, peerLag clock.Duration) {
-	p.llrTx.Stop()
-	p.count.CutDrops += p.line.cut(false)
-	p.endStall()
-	if p.gate != nil {
-		p.count.PausedTime += p.gate.PausedTime(p.now)
-	}
-	p.session = session{
-		terms: t, timing: p.set.timing(peerLag),
-		reportAt: Never, repeatAt: Never, unheardSince: Never,
-		audit: audit{at: Never}, probe: probe{at: Never, unansweredSince: Never},
-	}
-	if t.peerWindow.Carriers != 0 {
-		p.window = carrier.NewWindow(p.set.window, t.peerWindow)
-	}
-	if t.llr {
-		p.llrTx.Start(p.now, 0, p.set.llrLimits(p.timing), (*llr.Counters)(&p.count.LLR))
-		p.llrRx.Start((*llr.Counters)(&p.count.LLR))
-	}
-	if t.credited != 0 {
-		own := p.set.offer
-		own.Lossless, t.peerOffer.Lossless = uint32(t.credited), uint32(t.credited)
-		p.credits = cbfc.NewSender(t.peerOffer, p.set.fullFrame+ether.FCSLen, (*cbfc.Counters)(&p.count.CBFC))
-		p.lender = cbfc.NewReceiver(own, (*cbfc.Counters)(&p.count.CBFC))
-		p.inherited = p.ingress.credits
-		p.lender.Inherit(p.inherited)
-	}
-	if t.pausable != 0 {
-		shared := pfc.Terms{Enabled: p.priorities(t.pausable), Rate: p.set.rate, Hold: t.carriers && !p.set.virtual}
-		if shared.Rate == 0 {
-			shared.Rate = Gbps // quanta need some rate, and at this one a late refresh is still in time
-		}
-		p.gate = pfc.NewGate(shared, p.set.watchdogTimes(), (*pfc.Counters)(&p.count.PFC))
-		p.guard = pfc.NewGuard(shared, p.set.thresholds, (*pfc.Counters)(&p.count.PFC))
-		for rest := t.pausable; rest != 0; rest &= rest - 1 {
-			p.reviewPause(rest.lowest())
-		}
-	}
 }

@@ -9,11 +9,8 @@ import (
 
 	"github.com/taprdma/taprdma/internal/checksum"
 	"github.com/taprdma/taprdma/internal/clock"
-	"github.com/taprdma/taprdma/link/internal/carrier"
-	"github.com/taprdma/taprdma/link/internal/cbfc"
 	"github.com/taprdma/taprdma/link/internal/ether"
 	"github.com/taprdma/taprdma/link/internal/llr"
-	"github.com/taprdma/taprdma/link/internal/pfc"
 )
 
 // A Client is the NIC or switch above a port. Deliver and Pull may call
@@ -62,34 +59,6 @@ type Port struct {
 	capture func(now Time, dir Direction, frame []byte)
 	log     *slog.Logger
 	name    string
-}
-
-// A session is what two ports agreed on, and the state of those protocols.
-// All of it starts afresh when either end does.
-type session struct {
-	terms
-	timing timing
-	window carrier.Window
-
-	// reportAt is when the ACK and CF_Updates that are owed stop waiting for a frame to ride on.
-	reportAt Time
-	// repeatAt is when to say again what the cable destroyed.
-	repeatAt Time
-	// All reports from unheardSince to lastUnheard were destroyed.
-	unheardSince, lastUnheard Time
-	// discardAt paces the frames that are pulled only to be dropped.
-	discardAt Time
-	audit     audit
-	probe     probe
-	// inherited are the credits that the ingress buffer held when the session began.
-	inherited cbfc.PerVC
-
-	credits *cbfc.Sender // these four are nil where their protocol is off
-	lender  *cbfc.Receiver
-	gate    *pfc.Gate
-	guard   *pfc.Guard
-	llrTx   llr.Sender
-	llrRx   llr.Receiver
 }
 
 // NewPort returns a port for a wire. Its first Transmit begins the search for a peer.

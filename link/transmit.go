@@ -1,7 +1,6 @@
 package link
 
 import (
-	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/link/internal/carrier"
 	"github.com/taprdma/taprdma/link/internal/ether"
 	"github.com/taprdma/taprdma/link/internal/llr"
@@ -202,53 +201,4 @@ func (p *Port) pull(now Time, ready ClassSet, buf []byte) (Class, []byte) {
 		p.startAudit(now)
 	}
 	return class, frame
-}
-
-// doomed returns the classes whose frames are pulled only to be dropped.
-func (p *Port) doomed() ClassSet {
-	if p.peering.down {
-		return allClasses
-	}
-	doomed := p.stormDoomed()
-	if p.peering.open && p.llrBehavior() == Discard {
-		doomed |= ^p.set.ineligible
-	}
-	return doomed
-}
-
-func (p *Port) stormDoomed() ClassSet {
-	if p.gate == nil || p.set.watchdog.Action != StormDrop {
-		return 0
-	}
-	return p.classesOf(p.gate.Stormed())
-}
-
-// discard drops doomed frames, no faster than the line would have sent them.
-func (p *Port) discard(now Time, pending ClassSet) {
-	doomed := p.doomed()
-	if pending&doomed == 0 || now < p.discardAt {
-		return
-	}
-	burst := maxBurst
-	if p.set.virtual {
-		burst = 1
-	}
-	bytes := 0
-	for ; burst > 0 && pending&doomed != 0; burst, pending = burst-1, p.client.Pending() {
-		class := (pending & doomed).highest()
-		n := p.client.Pull(now, class, p.line.arena.Reserve(p.set.fullFrame))
-		p.memo.Forget()
-		switch {
-		case n == 0:
-			continue
-		case p.peering.down:
-			p.count.DownDrops++
-		case p.stormDoomed().Has(class):
-			p.count.PFC.StormDrops++
-		default:
-			p.count.LLR.TxDiscard++
-		}
-		bytes += ether.LineBytes(n)
-	}
-	p.discardAt = now.Add(max(p.set.rate.TimeFor(bytes), clock.Nanosecond))
 }

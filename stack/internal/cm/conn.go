@@ -2,7 +2,6 @@ package cm
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -163,25 +162,6 @@ func (c *Conn) Posted() {
 	}
 }
 
-// confirm notes that the dialler has our reply.
-func (c *Conn) confirm() {
-	if c.Pair.Err() != nil {
-		c.enter(closing)
-		return
-	}
-	c.enter(open)
-	c.data.Posted()
-}
-
-// askedAgain takes a repeated request. The data that passed for the dialler's ready
-// may have come from an earlier connection with the same QP number.
-func (c *Conn) askedAgain() {
-	if c.state == open {
-		c.replyDue = true
-		c.lane.Ready()
-	}
-}
-
 // Ended implements queue.Connection.
 func (c *Conn) Ended(how queue.Ending) {
 	c.goodbye = message{Reason: handshake.Failed, Status: how.Peer}
@@ -243,100 +223,4 @@ func (c *Conn) Pull(_ clock.Time, buf []byte) (n int, more bool) {
 	msg.Sender, msg.Recipient = c.offer, c.Pair.Peer().Number
 	msg.MakesReads, msg.TakesReads = c.makesReads, c.takesReads
 	return c.format.Put(buf, c.route.Path(), &msg), false
-}
-
-// isFor reports whether msg, from the host src, belongs to this connection.
-func (c *Conn) isFor(src netip.Addr, format handshake.Format, msg *message) bool {
-	if c.state == idle { // only from a peer that connected first
-		return (msg.Kind == handshake.Ping || msg.Kind == handshake.Disconnect) && msg.To == nativeID(c.local())
-	}
-	return format == c.format && msg.To == c.id && src == c.route.Path().Dst && (!c.Pair.Connected() || msg.From == c.peerID)
-}
-
-func (c *Conn) receive(now clock.Time, from *origin, msg *message) {
-	c.heard = true
-	switch {
-	case msg.Kind == handshake.Reply && c.state == dialling:
-		c.accepted(from, msg)
-	case msg.Kind == handshake.Reply && c.state == open:
-		c.m.answer(from, msg, message{Kind: handshake.Ready})
-	case msg.Kind == handshake.Reject && c.state == dialling:
-		c.rejected(now, msg)
-	case msg.Kind == handshake.Ready && c.state == accepting:
-		c.confirm()
-	case msg.Kind == handshake.Ping:
-		c.m.answer(from, msg, message{Kind: handshake.Pong})
-	case msg.Kind == handshake.Disconnect && c.state == idle:
-		c.farewell = &farewell{from.back.Dst, *msg}
-		c.farewell.msg.Data = nil
-	case msg.Kind == handshake.Disconnect:
-		c.disconnected(msg)
-	case msg.Kind == handshake.Disconnected && c.state == closing:
-		c.release()
-	}
-}
-
-func (c *Conn) accepted(from *origin, reply *message) {
-	peer := reply.Sender
-	peer.Transport, peer.IP, peer.MTU = c.offer.Transport, from.back.Dst, cmp.Or(peer.MTU, c.offer.MTU)
-	if !queue.ValidMTU(peer.MTU) {
-		c.m.env.Counters.Malformed++
-		return
-	}
-	if c.format.ReceiverPicksPSN() {
-		c.Pair.Settings().Local.StartPSN, peer.StartPSN = peer.StartPSN, c.offer.StartPSN
-	}
-	c.Reply, c.peerID = bytes.Clone(reply.Data), reply.From
-	c.join(peer)
-	c.limitReads(reply.TakesReads)
-	c.enter(open)
-	c.m.answer(from, reply, message{Kind: handshake.Ready})
-}
-
-// limitReads keeps the pair within what a foreign peer can serve. Ours serve any number.
-func (c *Conn) limitReads(served int) {
-	if attrs := &c.Pair.Settings().Attrs; c.foreign() {
-		attrs.MaxReads = min(attrs.MaxReads, max(served, 1))
-	}
-}
-
-// refusalGrace is how long a dial goes on after being refused, so that
-// programs started together need not agree on who goes first.
-const refusalGrace = clock.Second
-
-func (c *Conn) rejected(now clock.Time, msg *message) {
-	switch {
-	case msg.Reason == handshake.Rejected:
-		c.Reply = bytes.Clone(msg.Data)
-		c.finish(queue.Ending{Cause: ErrRejected})
-	case msg.Reason == handshake.WrongTransport:
-		c.finish(queue.Ending{Cause: fmt.Errorf("%w: the listener does not take %s", ErrRefused, c.local().Transport)})
-	case msg.Reason != handshake.NoListener:
-		c.finish(queue.Ending{Cause: fmt.Errorf("%w: %s", ErrRefused, cmp.Or(msg.Detail, "no reason given"))})
-	case now.Sub(c.since) >= min(refusalGrace, c.timeout):
-		c.finish(queue.Ending{Cause: fmt.Errorf("%w: nothing listens on that port", ErrRefused)})
-	}
-}
-
-// disconnected ends the pair as its peer says: sends that were delivered
-// succeed, though their acknowledgements may have been lost.
-func (c *Conn) disconnected(msg *message) {
-	oldest, end := c.Pair.Sends()
-	for oldest < msg.Delivered && c.Pair.CompleteSend() {
-		oldest++
-	}
-	how := queue.Ending{Cause: queue.ErrPeerFailed}
-	switch {
-	case msg.Reason == handshake.Closed:
-		how = queue.Ending{Cause: queue.ErrPeerClosed, Orderly: oldest == end}
-	case msg.Reason == handshake.Aborted:
-		how.Cause = queue.Errorf(queue.ErrPeerFailed, "aborted by the peer")
-	case msg.Reason == handshake.Unknown:
-		how.Cause = queue.Errorf(queue.ErrPeerFailed, "the peer no longer has this QP: it gave up or restarted")
-	case msg.Reason == handshake.Other:
-		how.Cause = queue.Errorf(queue.ErrPeerFailed, "the peer gave up the connection: %s", msg.Detail)
-	case queue.Remote(msg.Status):
-		how = queue.Refusal(msg.Status, oldest, "")
-	}
-	c.finish(how)
 }
