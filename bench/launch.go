@@ -72,7 +72,8 @@ func (f *fabricFlags) launch(ctx context.Context, configs []fabric.Config, work 
 	}
 	for run, cfg := range configs {
 		var err error
-		if cfg.Wire, printer.Run = wire, run; wire == fabric.TAP && !jobenv.Launched() {
+		cfg.Wire, printer.Run = wire, run
+		if wire == fabric.TAP && !jobenv.Launched() {
 			err = execSelf(ctx, cfg, run)
 		} else {
 			err = fabric.Run(ctx, cfg, rank)

@@ -153,7 +153,8 @@ func acceptOne(ctx context.Context, port uint16, woken func()) (finish func() (n
 	})
 	return func() (net.Conn, error) {
 		_ = listener.Close() // it wrote nothing
-		if accepting.Wait(); errors.Is(acceptErr, net.ErrClosed) {
+		accepting.Wait()
+		if errors.Is(acceptErr, net.ErrClosed) {
 			return nil, nil
 		}
 		return conn, acceptErr

@@ -108,7 +108,8 @@ func (f *lengthFlags) apply(o *perftest.Options) error {
 	if o.Duration = time.Duration(*f.Duration); o.Duration == 0 {
 		return cli.Usagef("--duration must be more than 0")
 	}
-	if o.Margin = o.Duration / 4; f.Margin != nil {
+	o.Margin = o.Duration / 4
+	if f.Margin != nil {
 		o.Margin = time.Duration(*f.Margin)
 	}
 	return nil

@@ -151,7 +151,8 @@ func (c Config) join(ctx context.Context, device *stack.Device, listener *stack.
 		err = m.Run(ctx, callOf(mesh.Barrier, epoch, Max, 0), &g.plan, bytesOf(epoch), bytesOf(epoch))
 	}
 	if err == nil {
-		if m.Joined(epoch[0]); c.Algorithm == Switch {
+		m.Joined(epoch[0])
+		if c.Algorithm == Switch {
 			err = m.Plant(ctx)
 		}
 	}
@@ -246,7 +247,8 @@ func (g *Group) run(ctx context.Context, name string, call mesh.Call, dst, src [
 
 func (g *Group) onHosts(ctx context.Context, name string, call mesh.Call, dst, src []byte, write func(plan.Algorithm)) error {
 	call.Algorithm = plan.Algorithm(g.cfg.Algorithm)
-	if g.plan.Reset(); call.Algorithm == plan.Switch {
+	g.plan.Reset()
+	if call.Algorithm == plan.Switch {
 		write(plan.Auto)
 	} else {
 		write(call.Algorithm)

@@ -70,7 +70,8 @@ func (g *Group) Start(ctx context.Context, calls func(context.Context) error) Pe
 	j := g.spare[len(g.spare)-1]
 	*j = job{ctx, g, calls}
 	g.spare, g.jobs = g.spare[:len(g.spare)-1], append(g.jobs, j)
-	if g.started++; len(g.jobs) == 1 {
+	g.started++
+	if len(g.jobs) == 1 {
 		g.device.Go("a collective in the background", g.work)
 	}
 	return Pending{g, g.started}

@@ -35,7 +35,8 @@ func (h *Host) IdealWriteTime(to int, size int64) time.Duration {
 		}
 		onLine := func(n int) float64 { return float64(hop.Rate.TimeFor(headers + n)) }
 		full, delay := onLine(overhead+p.MTU), float64(clock.FromStd(hop.Delay))
-		if slowest = max(slowest, full); fullPackets > 0 {
+		slowest = max(slowest, full)
+		if fullPackets > 0 {
 			last = max(last, first+full+float64(fullPackets-1)*slowest) // it waits for the one before
 		}
 		first += full + delay

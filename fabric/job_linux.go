@@ -208,7 +208,8 @@ func (m *member) makePlan(cfg Config, pathMTU int, warn func(string)) (err error
 	if payload > room {
 		return fmt.Errorf("the path MTU by %s is %d, and an mtu of %d needs %d", m.net.Kind, pathMTU, payload, payload+pathMTU-room)
 	}
-	if cfg.MTU = payload; cfg.PcapDir != "" {
+	cfg.MTU = payload
+	if cfg.PcapDir != "" {
 		if err := os.MkdirAll(cfg.PcapDir, 0o777); err != nil {
 			return fmt.Errorf("cannot write a capture: %w", err)
 		}

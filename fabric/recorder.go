@@ -141,7 +141,8 @@ func (r *recorder) record(now clock.Time) (busy bool) {
 		})
 	})
 	// On TAP a signal ends the switches, so nothing may wait in a buffer.
-	if r.rows.Flush(); r.rows.Error() != nil {
+	r.rows.Flush()
+	if r.rows.Error() != nil {
 		r.operator.plan.log.Warn("the telemetry is incomplete", "cause", r.rows.Error())
 	}
 	return busy

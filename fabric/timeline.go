@@ -27,7 +27,8 @@ type Outage struct {
 // ParseOutage reads "LINKS", "LINKS@AT" or "LINKS@AT+FOR", as in "leaf0:spine1@50ms+1s".
 func ParseOutage(text string) (o Outage, err error) {
 	links, span, timed := strings.Cut(text, "@")
-	if o.Links = links; !timed {
+	o.Links = links
+	if !timed {
 		return o, nil
 	}
 	at, length, ends := strings.Cut(span, "+")

@@ -115,7 +115,8 @@ func (p *plan) tuneTTPoE() error {
 func (p *plan) tuneSUE() error {
 	err := cmp.Or(choose("recovery", &p.Recovery, "gbn", "none"), choose("congestion control", &p.CC, "none"), p.checkNodes())
 	lite := p.Recovery == "none"
-	if p.transport = (sue.Config{Lite: lite, Partition: p.Partition, Window: p.Window}); err != nil || !lite {
+	p.transport = (sue.Config{Lite: lite, Partition: p.Partition, Window: p.Window})
+	if err != nil || !lite {
 		return err
 	}
 	if p.Window != 0 || p.Partition != 0 {

@@ -212,7 +212,8 @@ func (p *Port) receiveLLDP(now Time, frame []byte) {
 		p.meetStranger(&advert)
 		return
 	}
-	if g.expireAt = Never; !p.set.virtual { // in virtual time an idle port of ours sends no LLDP
+	g.expireAt = Never
+	if !p.set.virtual { // in virtual time an idle port of ours sends no LLDP
 		g.remember(now, &advert)
 	}
 	before := g.handshake

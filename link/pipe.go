@@ -94,7 +94,8 @@ func (e *pipeEnd) enqueue(frame *pool.Buffer) (notify func()) {
 		e.drops++
 		frame.Free()
 	default:
-		if e.queue.Push(frame); e.queue.Len() == 1 {
+		e.queue.Push(frame)
+		if e.queue.Len() == 1 {
 			return e.notify
 		}
 	}

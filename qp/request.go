@@ -184,7 +184,8 @@ func gather(pd *memory.Domain, all *memory.Extent, first memreg.Span, more []mem
 			return fmt.Errorf("%w: a message holds at most 2 GiB", ErrInvalid)
 		}
 		one, err := pd.Local(memory.LocalKey(s.Key), s.Offset, s.Len, need)
-		if all.Append(&one); err != nil || i == len(more) {
+		all.Append(&one)
+		if err != nil || i == len(more) {
 			return err
 		}
 	}

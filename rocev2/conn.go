@@ -39,7 +39,8 @@ func (e *endpoint) NewConn(cfg transport.Config, pair *queue.Pair, timeout clock
 	}
 	local := &pair.Settings().Local
 	local.StartPSN &= header.Mask24
-	if local.Extensions = offersNative; !config.GoBackN {
+	local.Extensions = offersNative
+	if !config.GoBackN {
 		local.Extensions |= offersSelective
 	}
 	c := &conn{endpoint: e, flow: flow.Flow{Settings: config.settings(e.env.Rate, timeout), Env: e.env, ICRC: &e.icrc, Pair: pair}}

@@ -57,7 +57,8 @@ func (e *endpoint) receiveConnected(now clock.Time, in *inet.Packet, p *header.P
 	case p.Opcode == header.CNP:
 		c.flow.Notified(now)
 	default:
-		if c.heard = true; in.ECN == inet.Congested {
+		c.heard = true
+		if in.ECN == inet.Congested {
 			c.flow.Marked(now)
 		}
 		c.Receive(now, p)

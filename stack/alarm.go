@@ -42,7 +42,8 @@ func (d *Device) NewAlarm(cq *qp.CQ, id uint64) *Alarm {
 func (a *Alarm) Set(after time.Duration) {
 	e := a.device.engine
 	e.Do(func(now clock.Time) {
-		if a.stop(); after <= 0 {
+		a.stop()
+		if after <= 0 {
 			a.timer.Fire(now)
 			return
 		}
@@ -59,7 +60,8 @@ func (a *Alarm) Stop() {
 }
 
 func (a *Alarm) stop() {
-	if a.device.engine.Timers.Stop(&a.timer); a.withdraw != nil {
+	a.device.engine.Timers.Stop(&a.timer)
+	if a.withdraw != nil {
 		a.withdraw()
 		a.withdraw = nil
 	}

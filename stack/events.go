@@ -26,7 +26,8 @@ type eventQueue struct {
 // Announce implements queue.Driver.
 func (d driver) Announce(e queue.Event) {
 	q := &d.events
-	if q.waiting.Push(e); q.waiting.Len() > maxEvents {
+	q.waiting.Push(e)
+	if q.waiting.Len() > maxEvents {
 		q.waiting.Pop()
 		q.missed++
 	}
@@ -63,7 +64,8 @@ type watchedPort struct {
 func (p *watchedPort) Deadline() clock.Time {
 	if up := p.Up(); up != p.up {
 		kind := queue.PortDown
-		if p.up = up; up {
+		p.up = up
+		if up {
 			kind = queue.PortUp
 		}
 		driver{p.device}.Announce(queue.Event{Kind: kind})

@@ -119,7 +119,8 @@ func (r *Request) accept(cfg qp.Config, private []byte, receives []qp.RecvReques
 func (r *Request) chooseTransport(cfg *qp.Config) error {
 	choices := []qp.Transport{cfg.Transport}
 	if own := r.device.cfg.Transport; cfg.Transport == nil {
-		if choices[0] = own; !transport.KindOf(own).Encrypted {
+		choices[0] = own
+		if !transport.KindOf(own).Encrypted {
 			choices = append(choices, builtIn...)
 		}
 	}

@@ -103,7 +103,8 @@ func (c *channel) pullData(now clock.Time, buf []byte) (length int, more bool) {
 		return 0, false
 	}
 	h := c.header()
-	if h.PSN = uint16(n); size == 0 || !c.answered {
+	h.PSN = uint16(n)
+	if size == 0 || !c.answered {
 		h.Op, h.AckPSN = header.Sync, uint16(c.sender.Oldest())
 	} else {
 		c.addReply(&h)

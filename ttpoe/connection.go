@@ -193,7 +193,8 @@ func (c *connection) receiveClose(now clock.Time, h *header.Header, end seq.Num)
 	}
 	c.closeID = h.TxID
 	c.enter(closeRecd)
-	if c.sender.Ack(now, end); c.sender.Oldest() < c.sender.End() {
+	c.sender.Ack(now, end)
+	if c.sender.Oldest() < c.sender.End() {
 		c.say(header.CloseNack, uint32(c.sender.End()-1), h.TxID-1)
 	}
 }

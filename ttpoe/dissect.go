@@ -43,7 +43,8 @@ func describe(f *dissect.Frame, p dissect.Payload) {
 	}
 	// Only the CRC tells our payloads from those of any other implementation, so a wrong one is no fault.
 	commands, ours := header.Unseal(p.Data)
-	if l.Bool("crc_ok", ours); !ours {
+	l.Bool("crc_ok", ours)
+	if !ours {
 		f.Say(", opaque payload %d", end-header.Len)
 		return
 	}

@@ -131,7 +131,8 @@ func put(buf []byte, tag inet.Tag, h *header.Header, size int) int {
 		size += header.CRCLen
 	}
 	packet := path.PutEthernet(buf, inet.TypeTTPoE)[:header.Len+size]
-	if h.Put(packet); h.Opcode == header.Payload {
+	h.Put(packet)
+	if h.Opcode == header.Payload {
 		header.Seal(packet)
 	}
 	return tag.HeaderLen() + len(packet)

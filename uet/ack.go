@@ -63,7 +63,8 @@ func (r *receiver) Pull(now clock.Time, buf []byte) (length int, more bool) {
 	path := r.route.Path()
 	body := r.envelope.body(buf, path)
 	ack.Put(body)
-	if length = header.AckCCLen; ack.Next == header.NextResponse {
+	length = header.AckCCLen
+	if ack.Next == header.NextResponse {
 		response.Put(body[length:])
 		length += header.ResponseLen
 	}

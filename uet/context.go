@@ -108,7 +108,8 @@ func (s *sender) stop() {
 	c := s.ccc
 	c.admit()
 	if c.senders--; c.senders == 0 && c.credit != nil {
-		if s.env.Timers.Stop(&c.credit.timer); c.spray == nil {
+		s.env.Timers.Stop(&c.credit.timer)
+		if c.spray == nil {
 			delete(s.remote.credited, c.credit.id)
 		}
 	}
@@ -161,7 +162,8 @@ func (c *ccc) admit() {
 			return
 		}
 		c.waiting.Pop()
-		if s.waiting = false; hasWork {
+		s.waiting = false
+		if hasWork {
 			s.lane.Ready()
 			return
 		}

@@ -94,7 +94,8 @@ func (s *sender) receiveCredit(now clock.Time, total uint32) {
 		s.env.Counters.Strays++
 		return
 	}
-	if s.heard = true; k.Grant(congestion.Credit(total)) {
+	s.heard = true
+	if k.Grant(congestion.Credit(total)) {
 		k.latest, k.wait, k.due = now, max(k.wait/2, k.shortest), false
 		s.ccc.admit()
 	}

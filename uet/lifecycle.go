@@ -102,7 +102,8 @@ func (k *closer) answered(psn header.PSN) bool {
 
 func (c *conn) stopCloser() {
 	if k := c.closer; k != nil {
-		if c.env.Timers.Stop(&k.timer); k.closing() {
+		c.env.Timers.Stop(&k.timer)
+		if k.closing() {
 			k.lane.Close()
 		}
 		c.closer = nil

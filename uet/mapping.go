@@ -118,11 +118,13 @@ func decodeRequest(s *message.Segment, h *header.Standard, kind header.NextHeade
 	}
 	switch imm := h.Start && h.HasData; h.Opcode {
 	case header.OpSend:
-		if s.Op, s.Recv = queue.OpSend, uint32(h.MatchBits); imm {
+		s.Op, s.Recv = queue.OpSend, uint32(h.MatchBits)
+		if imm {
 			s.Op, s.Imm = queue.OpSendImm, uint32(h.Data)
 		}
 	case header.OpWrite:
-		if s.Op = queue.OpWrite; imm {
+		s.Op = queue.OpWrite
+		if imm {
 			s.Op, s.Recv, s.Imm = queue.OpWriteImm, uint32(h.Data>>32), uint32(h.Data)
 		}
 	case header.OpRead:
@@ -194,7 +196,8 @@ func (c *conn) finishDecoding(s *message.Segment, ses *header.Standard) {
 		s.Size = min(s.Length, uint32(c.mtu)) // a first packet does not say
 	case s.Op == queue.OpResponse && s.Terse && c.initiator.out != nil:
 		number, ok := c.splitter.ResponseTo(c.initiator.out.board.Oldest().Widen(uint32(s.Addr), psnBits))
-		if s.Recv, s.Addr = uint32(number), 0; !ok {
+		s.Recv, s.Addr = uint32(number), 0
+		if !ok {
 			s.Refused = message.Inconsistent
 		}
 	}

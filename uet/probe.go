@@ -95,7 +95,8 @@ func (s *sender) ackRequest(n seq.Num) header.Control {
 // pullProbe asks what has arrived, if an answer is overdue.
 func (s *sender) pullProbe(now clock.Time, buf []byte) (length int, more bool) {
 	asked, p := s.overdue, &s.probe
-	if s.overdue = false; !asked || s.board.Empty() || s.ended() {
+	s.overdue = false
+	if !asked || s.board.Empty() || s.ended() {
 		return 0, false
 	}
 	entropy := s.pickPath(now, !p.sent)
@@ -152,7 +153,8 @@ func (s *sender) notReceived(now clock.Time, n seq.Num, entropy uint16, opened b
 	case !s.sprayed || s.board.Asked(n) && s.board.Path(n) == entropy:
 		s.board.Lose(n)
 	}
-	if s.lost(now, congestion.Inferred); s.peerID == 0 { // until then, questions stand in for probes
+	s.lost(now, congestion.Inferred)
+	if s.peerID == 0 { // until then, questions stand in for probes
 		s.inquiry.Heard(s.probe.at)
 	}
 	s.detectLoss(now)

@@ -69,7 +69,8 @@ func (r *receiver) receive(now clock.Time, p *inet.Packet, d *header.Delivery, s
 		r.nack(p, d, r.id, header.OutOfWindow)
 		return
 	}
-	if r.heard = true; r.ordered && n > next && r.pair.Err() == nil {
+	r.heard = true
+	if r.ordered && n > next && r.pair.Err() == nil {
 		counters.Early++
 		r.dropEarly(p, d, n)
 		return
@@ -90,7 +91,8 @@ func (r *receiver) receive(now clock.Time, p *inet.Packet, d *header.Delivery, s
 		r.nack(p, d, r.id, header.NoResource)
 		return
 	case message.Ignored:
-		if counters.AfterEnd++; r.owesError() {
+		counters.AfterEnd++
+		if r.owesError() {
 			r.ackSoon()
 		}
 		return
@@ -126,7 +128,8 @@ func (r *receiver) receive(now clock.Time, p *inet.Packet, d *header.Delivery, s
 // dropEarly refuses a packet that has passed another on a ROD PDC. One NACK is
 // enough for a gap, until the sender has gone back and left a gap again.
 func (r *receiver) dropEarly(p *inet.Packet, d *header.Delivery, n seq.Num) {
-	if r.pair.Counters().OutOfOrder++; r.dropped == 0 || n <= r.dropped && d.Retx {
+	r.pair.Counters().OutOfOrder++
+	if r.dropped == 0 || n <= r.dropped && d.Retx {
 		r.sendNack(p, header.Nack{Retx: d.Retx, Code: header.OutOfOrder, PSN: d.PSN, Src: r.id, Dst: d.Src, Expected: header.PSN(r.assembler.Next())})
 	}
 	r.dropped = n
@@ -137,7 +140,8 @@ func (r *receiver) owesError() bool { return r.assembler.Fault() != message.NoFa
 
 // resume lets a fault have its turn, now that no response is owed.
 func (r *receiver) resume() {
-	if r.assembler.Resume(); r.assembler.Fault() != message.NoFault {
+	r.assembler.Resume()
+	if r.assembler.Fault() != message.NoFault {
 		r.ackSoon()
 	}
 }

@@ -59,7 +59,8 @@ func (s *sender) receiveAck(now clock.Time, p *inet.Packet, ack *header.Ack, cod
 	for set := ack.SACK; set != 0; set &= set - 1 {
 		progress = s.board.Ack(now, cumulative+seq.Num(ack.SACKOffset)+seq.Num(bits.TrailingZeros64(set))) || progress
 	}
-	if s.complete(); s.pair.Err() != nil {
+	s.complete()
+	if s.pair.Err() != nil {
 		return
 	}
 	if code > header.CodeOK && answered == s.board.Oldest() && !s.board.Empty() {
@@ -80,7 +81,8 @@ func (s *sender) receiveAck(now clock.Time, p *inet.Packet, ack *header.Ack, cod
 		s.closer.ask(now)
 	}
 	news.Bytes = s.recount()
-	if s.ccc.controller.Acked(now, news, s.ccc.inFlight); ack.Credited {
+	s.ccc.controller.Acked(now, news, s.ccc.inFlight)
+	if ack.Credited {
 		s.receiveCredit(now, ack.Credit)
 	}
 	if ack.Probe {
@@ -97,7 +99,8 @@ func (s *sender) receiveAck(now clock.Time, p *inet.Packet, ack *header.Ack, cod
 
 // complete finishes the messages that are acknowledged and, if they need it, answered.
 func (s *sender) complete() {
-	if s.stream.Complete(s.board.Oldest()); s.pdc == &s.target && s.pair.Owed() == 0 {
+	s.stream.Complete(s.board.Oldest())
+	if s.pdc == &s.target && s.pair.Owed() == 0 {
 		s.target.in.resume()
 	}
 }
@@ -170,7 +173,8 @@ func (s *sender) refused(now clock.Time, n seq.Num) {
 	r.Rest(now, cmp.Or(clock.FromStd(attrs.RNRDelay), backoff))
 	// A peer that refuses is alive, so the wait does not count as silence.
 	// But earlier packets may be lost, which only the timeout would show.
-	if s.heard = true; n == s.board.Oldest() {
+	s.heard = true
+	if n == s.board.Oldest() {
 		s.restartRetry(r.Until)
 	}
 	s.env.Timers.SetBy(&s.timer, r.Until)
@@ -182,7 +186,8 @@ func (s *sender) expire(now clock.Time) {
 	if s.ended() || s.board.Empty() {
 		return
 	}
-	if s.refusal.Wake(now); s.refusal.Resting {
+	s.refusal.Wake(now)
+	if s.refusal.Resting {
 		s.env.Timers.SetBy(&s.timer, s.refusal.Until)
 		if s.refusal.Packet == s.board.Oldest() { // the peer owes no answer yet
 			s.restartRetry(s.refusal.Until)

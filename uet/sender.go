@@ -189,7 +189,8 @@ func (s *sender) sent(now clock.Time, n seq.Num, size int) (entropy uint16) {
 	} else if n != s.refusal.Packet { // its tries could put off the timeout for ever
 		s.retry.Postpone(now)
 	}
-	if s.pair.Counters().Packets++; n < s.board.Next() {
+	s.pair.Counters().Packets++
+	if n < s.board.Next() {
 		s.pair.Counters().Retransmits++
 	} else {
 		s.unsent = max(s.unsent-size, 0)

@@ -14,7 +14,8 @@ import (
 // Its CRC went with its payload, so it opens no PDC and touches no memory: it only brings a NACK.
 func (e *endpoint) receiveTrimmed(now clock.Time, p *inet.Packet) {
 	body := pastEntropy(p)
-	switch e.env.Counters.Trimmed++; {
+	e.env.Counters.Trimmed++
+	switch {
 	case e.domain != nil: // its headers cannot be read without the tag, so it is lost like any other
 	case e.remotes[p.Src()] == nil:
 		e.env.Counters.Strays++
@@ -34,7 +35,8 @@ func (e *endpoint) answerTrimmed(now clock.Time, p *inet.Packet, body []byte) bo
 		if _, err := h.Parse(body); err != nil || h.Src == 0 {
 			return false
 		}
-		if e.nack(p, &h.Delivery, h.Dst, code); h.Credited {
+		e.nack(p, &h.Delivery, h.Dst, code)
+		if h.Credited {
 			e.takeDemand(now, p, &h.Delivery, h.Demand)
 		}
 	case header.TypeRUDI, header.TypeRUDIResponse:
@@ -69,15 +71,18 @@ func (e *endpoint) repeatRUDI(p *inet.Packet, id uint32, resent bool) {
 func (s *sender) trimmed(now clock.Time, n seq.Num, entropy uint16, nack *header.Nack) {
 	cause, signal := congestion.Trimmed, paths.Trimmed
 	if nack.Code == header.TrimmedLastHop { // no other path would have done better
-		if cause, signal = congestion.TrimmedLastHop, paths.Alive; nack.Marked {
+		cause, signal = congestion.TrimmedLastHop, paths.Alive
+		if nack.Marked {
 			signal = paths.Marked
 		}
 	}
-	if s.answeredOn(now, entropy, signal); !s.board.Flying(n, nack.Retx) || s.board.Path(n) != entropy {
+	s.answeredOn(now, entropy, signal)
+	if !s.board.Flying(n, nack.Retx) || s.board.Path(n) != entropy {
 		return
 	}
 	s.inquiry.Heard(s.board.SentAt(n))
-	if s.board.Lose(n); s.ordered {
+	s.board.Lose(n)
+	if s.ordered {
 		s.goBack(n)
 		// The packets behind it are what keeps the queue full, so it goes alone this time.
 		if nack.Retx && n == s.board.Oldest() && n < s.refusal.Packet {

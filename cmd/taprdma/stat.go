@@ -80,7 +80,8 @@ func (c *statCommand) Run(ctx context.Context) error {
 		if !c.Watch || c.Count != nil && n == *c.Count {
 			return now.trouble
 		}
-		if last = now; now.trouble != nil {
+		last = now
+		if now.trouble != nil {
 			fmt.Fprintln(os.Stderr, "taprdma: warning:", now.trouble)
 		}
 		select {
@@ -110,7 +111,8 @@ func (c *statCommand) read() (reading, error) {
 	reports, err := monitor.Read(c.Name)
 	names := map[string]bool{}
 	for _, report := range reports {
-		if names[report.Name] = true; report.Err != nil {
+		names[report.Name] = true
+		if report.Err != nil {
 			r.trouble = fmt.Errorf("a process of %s is left out: %w", report.Name, report.Err)
 		}
 		for _, row := range report.Rows {

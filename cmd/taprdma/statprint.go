@@ -58,7 +58,8 @@ func (c *statCommand) printText(out io.Writer, now, last reading) {
 			if row.Name != name {
 				continue
 			}
-			if has = true; !c.wants(row) {
+			has = true
+			if !c.wants(row) {
 				continue
 			}
 			chosen = true

@@ -32,7 +32,8 @@ func readAddress(r io.Reader, own qp.Addr) (qp.Addr, error) {
 	)
 	_, err := fmt.Sscanf(string(text), "%4x:%6x:%6x:%32x\x00", &lid, &peer.Number, &peer.StartPSN, &gid)
 	ip, ok := netip.AddrFromSlice(gid)
-	switch peer.IP = ip.Unmap(); {
+	peer.IP = ip.Unmap()
+	switch {
 	case err != nil || !ok || len(gid) != 16:
 		return peer, fmt.Errorf("the peer sent %q, which is not a QP's address", text)
 	case ip.IsUnspecified():

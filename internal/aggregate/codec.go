@@ -56,7 +56,8 @@ func (c *Codec) Put(buf []byte, path *inet.Path, to queue.Number, message []byte
 // Open returns the message in a frame for the switch's QP, and the way back to its sender.
 // For any other frame, or a damaged one, the message is nil.
 func (c *Codec) Open(frame inet.Ethernet) (message []byte, back inet.Path, from queue.Number) {
-	if c.in = (transport.Datagram{}); c.packet.Parse(frame) == nil {
+	c.in = (transport.Datagram{})
+	if c.packet.Parse(frame) == nil {
 		c.receive(0, &c.packet)
 	}
 	if c.in.To != QP || c.in.QKey != QKey {

@@ -103,10 +103,12 @@ func (r *run) play() {
 	for i := range d.skewed(4) {
 		r.scheduleFault(r.dice(streamFaults + i))
 	}
-	if r.await(); r.err != nil {
+	r.await()
+	if r.err != nil {
 		return
 	}
-	if r.sleep(afterglow); r.rows[0].fragile && r.lossy && !noisy { // all is mended, so now it must work
+	r.sleep(afterglow)
+	if r.rows[0].fragile && r.lossy && !noisy { // all is mended, so now it must work
 		r.lossy = false
 		r.connect(d, d.IntN(r.hosts), 0)
 		r.await()

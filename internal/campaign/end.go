@@ -108,7 +108,8 @@ func (e *end) register() {
 
 // work posts and takes completions until the QP has ended.
 func (e *end) work() {
-	if e.working = true; e.config.Attrs.RNRRetries != 0 {
+	e.working = true
+	if e.config.Attrs.RNRRetries != 0 {
 		e.excused = true
 		e.out.excuse(qp.RNRRetryExceeded)
 		e.in.excuse(qp.Flushed)
@@ -189,7 +190,8 @@ func (e *end) take(completions []qp.Completion) {
 		if e.Story != nil {
 			e.tell("%v: %v %d: %s", e, c.Op, uint32(c.ID), describe(c))
 		}
-		switch e.explain(c.Err); {
+		e.explain(c.Err)
+		switch {
 		case c.QP != e.qp || (c.Err == nil) != (c.Status == qp.Success) || c.Err != nil && !errors.Is(c.Err, c.Status):
 			e.failf("%v: a completion contradicts itself: %+v", e, *c)
 		case c.Err != nil && !e.stopped && e.qp.Err() == nil:

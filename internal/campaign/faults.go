@@ -40,7 +40,8 @@ func (r *run) scheduleFault(d dice) {
 		if !r.sleep(d.duration(r.trip, 40*r.trip)) {
 			return
 		}
-		if r.tell("%s", f.name); slices.ContainsFunc(r.sessions, (*session).busy) {
+		r.tell("%s", f.name)
+		if slices.ContainsFunc(r.sessions, (*session).busy) {
 			r.tally[f.name]++
 		}
 		f.happen(r, d)
@@ -60,11 +61,13 @@ func (r *run) outage(d dice, mend func()) {
 			s.excuseSilence()
 		}
 	}
-	if r.tell("for %v", length); !r.sleep(length) {
+	r.tell("for %v", length)
+	if !r.sleep(length) {
 		return
 	}
 	r.tell("mended")
-	if mend(); long {
+	mend()
+	if long {
 		r.longOutages--
 		r.connect(d, d.IntN(r.hosts), 0)
 	}
@@ -143,7 +146,8 @@ func (r *run) degrade(d dice, change func(*link.Faults)) {
 func (r *run) restartSwitch(d dice) {
 	name := pick(d, r.switches...)
 	cable := r.links(name)
-	if r.losePackets(); d.oneIn(2) {
+	r.losePackets()
+	if d.oneIn(2) {
 		r.must(r.fabric.RestartSwitch(name))
 		return
 	}

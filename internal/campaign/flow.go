@@ -49,7 +49,8 @@ func (f *flow) excuse(statuses ...qp.Status) { f.excuses = append(f.excuses, sta
 func (f *flow) post() {
 	q := f.requests[f.posted]
 	f.posted++
-	if f.arena.post(q); q.metered != nil {
+	f.arena.post(q)
+	if q.metered != nil {
 		copy(q.metered.of(f.meter.want), q.data)
 	}
 }
@@ -172,7 +173,8 @@ func (f *flow) land(q *request) error {
 	}
 	news = slices.DeleteFunc(slices.Clone(news), func(q *request) bool { return q.landed })
 	for _, q := range news {
-		switch q.landed = true; {
+		q.landed = true
+		switch {
 		case q.flaw.name != "":
 			return fmt.Errorf("%v should have ended the QP", q)
 		case q.metered != nil && !f.meter.has(*q.metered):

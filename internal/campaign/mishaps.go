@@ -48,7 +48,8 @@ func (s *session) notePost() {
 	s.mishap = nil
 	s.spawn(func() {
 		if e := m.end; s.sleep(m.delay) && e.working && !e.stopped && e.qp.Err() == nil {
-			if s.tell("%v: %s", e, m.name); s.busy() {
+			s.tell("%v: %s", e, m.name)
+			if s.busy() {
 				s.tally[m.name]++
 			}
 			m.happen(e)

@@ -73,21 +73,25 @@ func (e *end) postSends() bool {
 		taken = 0
 	}
 	for i, q := range batch {
-		if spoil(list[i].Inline); i >= taken {
+		spoil(list[i].Inline)
+		if i >= taken {
 			f.clearBuffer(q)
 			continue
 		}
-		if f.post(); e.Story != nil {
+		f.post()
+		if e.Story != nil {
 			e.tell("%v: posted %v", e, q)
 		}
 		if q.flaw.name != "" {
 			e.excused = true
-			if e.in.excuse(qp.Flushed); e.transport.idempotent { // its refusal may overtake earlier answers
+			e.in.excuse(qp.Flushed)
+			if e.transport.idempotent { // its refusal may overtake earlier answers
 				f.excuse(qp.Flushed)
 			}
 		}
 	}
-	if e.notePost(); err != nil {
+	e.notePost()
+	if err != nil {
 		e.noSends = e.refused(err, f.posted-f.completed >= e.config.SendDepth, f.local)
 	}
 	return err == nil

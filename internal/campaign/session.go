@@ -124,7 +124,8 @@ func (s *session) dial() {
 		var reply []byte
 		var err error
 		caller.qp, reply, err = caller.device.Dial(s.ctx, listener.Addr().String(), caller.config, hello)
-		if _ = listener.Close(); err == nil && !bytes.Equal(reply, welcome) {
+		_ = listener.Close()
+		if err == nil && !bytes.Equal(reply, welcome) {
 			s.failf("%v: the listener's private data is %q", caller, reply)
 		}
 		if s.established(caller, err) {
@@ -151,7 +152,8 @@ func (s *session) established(e *end, err error) bool {
 	if s.interrupted(err) {
 		return false
 	}
-	if s.tell("%v: connected: %v", e, err); err != nil && !s.excused {
+	s.tell("%v: connected: %v", e, err)
+	if err != nil && !s.excused {
 		s.failf("%v did not connect, and nothing has happened that explains it: %v", e, err)
 	}
 	return err == nil

@@ -105,7 +105,8 @@ func drawWorkload(d dice, t *transport, mtu, count, depth int, flawed bool) work
 		q := p.draw(i, pick(d, ops...))
 		// Only a completion in order shows that earlier requests have left the queue.
 		q.unsignaled = d.oneIn(4) && i < count-1 && quiet < depth-1 && (!t.relaxed || count <= depth)
-		if quiet++; !q.unsignaled {
+		quiet++
+		if !q.unsignaled {
 			quiet = 0
 		}
 		p.requests = append(p.requests, q)

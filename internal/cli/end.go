@@ -31,7 +31,8 @@ type End struct {
 
 // Check refuses flags that do not go together. With --tap it sets f's wire.
 func (e *End) Check(f *Fabric) error {
-	if e.inheritAddress(); e.TAP != "" && f.Ranks == jobenv.Size() {
+	e.inheritAddress()
+	if e.TAP != "" && f.Ranks == jobenv.Size() {
 		f.Ranks = 0 // it is the launcher's, which one end has no use for
 	}
 	switch {

@@ -125,7 +125,8 @@ func (f *Fabric) base() (fabric.Config, error) {
 		return cfg, err
 	}
 	if f.Rate != nil {
-		if cfg.Link.Rate = *f.Rate; *f.Rate == 0 && cfg.Wire == fabric.Sim {
+		cfg.Link.Rate = *f.Rate
+		if *f.Rate == 0 && cfg.Wire == fabric.Sim {
 			return cfg, Usagef("--rate 0: in sim a link needs a rate, or sending would take no time")
 		}
 	}

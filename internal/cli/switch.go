@@ -47,7 +47,8 @@ func (s *Switch) apply(cfg *fabric.Config) (err error) {
 		cfg.Switch.ReduceSlots = cmp.Or(*s.ReduceSlots, -1)
 	}
 	if s.Trim != nil {
-		if cfg.Switch.Trim = fabric.TrimOff; *s.Trim {
+		cfg.Switch.Trim = fabric.TrimOff
+		if *s.Trim {
 			cfg.Switch.Trim = fabric.TrimOn
 		}
 	}

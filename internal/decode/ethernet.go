@@ -127,7 +127,8 @@ func cooked(f *dissect.Frame, p dissect.Payload, h *cookedHeader, direction *cap
 	}
 	src := net.HardwareAddr(p.Data[h.addressAt:][:min(l.Get("address_length"), maxAddressLen)]).String()
 	l.Text("src", src)
-	if *direction = capture.In; l.Get("packet_type") == outgoing {
+	*direction = capture.In
+	if l.Get("packet_type") == outgoing {
 		*direction = capture.Out
 	}
 	network(f, uint16(l.Get("protocol")), p.Skip(h.size), src+":")

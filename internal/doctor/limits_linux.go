@@ -110,7 +110,8 @@ func cgroups(controller string) (dirs []string) {
 			continue
 		}
 		for dir := path.Join("/", fields[2]); ; dir = path.Dir(dir) {
-			if dirs = append(dirs, path.Join("/sys/fs/cgroup", fields[1], dir)); dir == "/" {
+			dirs = append(dirs, path.Join("/sys/fs/cgroup", fields[1], dir))
+			if dir == "/" {
 				break
 			}
 		}

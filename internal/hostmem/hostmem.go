@@ -39,7 +39,8 @@ func budget(root fs.FS) int64 {
 	lowerTo("sys/fs/cgroup/memory/memory.limit_in_bytes") // version 1, in a container
 	_, group, _ := strings.Cut(read("proc/self/cgroup"), "0::")
 	for group = path.Join("/", strings.TrimSpace(group)); ; group = path.Dir(group) {
-		if lowerTo(path.Join("sys/fs/cgroup", group, "memory.max")); group == "/" {
+		lowerTo(path.Join("sys/fs/cgroup", group, "memory.max"))
+		if group == "/" {
 			return most / 4 * 3
 		}
 	}

@@ -167,7 +167,8 @@ func firstHost(list string) (host string) {
 		if end < 0 {
 			return host + list
 		}
-		if host += list[:end]; list[end] == ',' {
+		host += list[:end]
+		if list[end] == ',' {
 			return host
 		}
 		var numbers string

@@ -109,7 +109,8 @@ func (a *Assembler) Accept(n seq.Num, s *Segment) Verdict {
 		return InOrder
 	}
 	arrived.placed = a.placeAmong(n, &buffer, s.Offset, payload)
-	if a.hold(n, &arrived); n > a.next {
+	a.hold(n, &arrived)
+	if n > a.next {
 		return Early
 	}
 	a.Resume()

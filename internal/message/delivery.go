@@ -41,7 +41,8 @@ func (a *Assembler) deliver(s *slot) bool {
 	if !s.Last() {
 		return true
 	}
-	if t.message.Offset, t.arrival.Length = 0, s.Length; s.Op == queue.OpResponse {
+	t.message.Offset, t.arrival.Length = 0, s.Length
+	if s.Op == queue.OpResponse {
 		a.pair.Answer()
 	} else {
 		a.pair.Deliver(&t.arrival)
@@ -104,7 +105,8 @@ func (a *Assembler) refuse(s *slot) {
 	if m := &a.turn.message; a.server != nil && a.pair.Owed() > 0 && (m.Op != queue.OpRead || m.First()) {
 		return
 	}
-	if a.fault = s.fault; a.server != nil {
+	a.fault = s.fault
+	if a.server != nil {
 		a.pair.End(s.fault.ending(&s.Header))
 		return
 	}

@@ -48,7 +48,8 @@ func (a *Assembler) placeAmong(n seq.Num, buffer *memory.Extent, offset uint32, 
 	}
 	for done := 0; done < len(payload); {
 		run := buffer.Run(offset+uint32(done), len(payload)-done)
-		if a.copyAround(n, run, payload[done:]); done == 0 {
+		a.copyAround(n, run, payload[done:])
+		if done == 0 {
 			first = rangeOf(run)
 		} else {
 			a.scattered = append(a.scattered, placement{n, rangeOf(run)})

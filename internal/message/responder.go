@@ -55,7 +55,8 @@ func (r *Responder) Serve(n seq.Num, h *Header, source *memory.Extent, original 
 	}
 	// However the peer cuts up its read, the response cannot be done before all of it is asked for.
 	last := r.owed.At(r.owed.Len() - 1)
-	if r.ready = last.end; !h.Last() {
+	r.ready = last.end
+	if !h.Last() {
 		r.ready = last.first + seq.Num((h.Offset+h.Size)/r.mtu)
 	}
 }

@@ -70,7 +70,8 @@ func (sp *Splitter) Make(n seq.Num, s *Segment) (index queue.Index, ok bool) {
 	s.Header = Header{}
 	s.Op, s.Solicited, s.Offset, s.Size, s.Length = send.Op, send.Solicited, offset, min(sp.mtu, length-offset), length
 	s.Key, s.Addr, s.Recv, s.Imm, s.Operand, s.Compare = send.Key, send.Addr, m.recv, send.Imm, send.Operand, send.Compare
-	if s.Payload = nil; !queue.NeedsResponse(send.Op) {
+	s.Payload = nil
+	if !queue.NeedsResponse(send.Op) {
 		s.Payload = send.Local.View(offset, s.Size, &sp.scratch)
 	}
 	return index, true

@@ -13,7 +13,8 @@ type WholeReads struct{ Splitter }
 func (w *WholeReads) Make(n seq.Num, s *Segment) (index queue.Index, ok bool) {
 	starts := n == w.end
 	if index, ok = w.Splitter.Make(n, s); ok && s.Op == queue.OpRead {
-		if s.Size = s.Length; starts {
+		s.Size = s.Length
+		if starts {
 			w.end, w.started.At(w.started.Len()-1).end = n+1, n+1
 		}
 	}

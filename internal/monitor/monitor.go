@@ -53,7 +53,8 @@ func Publish(source Source) (withdraw func(), err error) {
 	return func() {
 		p.Lock()
 		defer p.Unlock()
-		if delete(p.sources, &source); len(p.sources) == 0 && p.server != nil {
+		delete(p.sources, &source)
+		if len(p.sources) == 0 && p.server != nil {
 			p.server.close()
 			p.server = nil
 		}

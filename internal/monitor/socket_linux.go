@@ -39,7 +39,8 @@ func serve(name string) (*server, error) {
 	}
 	s := &server{folder: folder, socket: name + "." + rand.Text()[:8]}
 	s.listener, err = folder.Listen(s.socket)
-	if _ = folder.Unlock(); err != nil { // closing would unlock it too
+	_ = folder.Unlock()
+	if err != nil { // closing would unlock it too
 		folder.Leave()
 		return nil, err
 	}
@@ -116,14 +117,16 @@ func Read(name string) ([]Report, error) {
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if report.Err = err; err != nil || conn != nil {
+			report.Err = err
+			if err != nil || conn != nil {
 				reports = append(reports, report)
 			} else {
 				stale = true
 			}
 		})
 	}
-	if asking.Wait(); stale {
+	asking.Wait()
+	if stale {
 		Sweep()
 	}
 	return reports, err

@@ -167,7 +167,8 @@ func (p *Pair) AwaitEnd(ctx context.Context) error {
 // Done returns a channel that is closed when the pair ends.
 func (p *Pair) Done() <-chan struct{} {
 	if p.done == nil {
-		if p.done = make(chan struct{}); p.err != nil {
+		p.done = make(chan struct{})
+		if p.err != nil {
 			close(p.done)
 		}
 	}

@@ -51,7 +51,8 @@ func (p *Pair) retire() {
 
 // noteFailure counts a request's failure, which may come after the release.
 func (p *Pair) noteFailure(op Op, status Status) {
-	if p.Counters().countFailure(op, status); p.tally.retired {
+	p.Counters().countFailure(op, status)
+	if p.tally.retired {
 		p.tally.counters = cmp.Or(p.tally.counters, new(Counters))
 		p.tally.counters.countFailure(op, status)
 	}

@@ -87,7 +87,8 @@ type life struct {
 // NewPair returns a pair that takes receives, and sends once it is connected.
 func NewPair(s Settings) *Pair {
 	p := &Pair{settings: s}
-	if p.state = Init; s.Datagram {
+	p.state = Init
+	if s.Datagram {
 		p.state = ReadyToSend
 	}
 	return p

@@ -94,7 +94,8 @@ func (p *Pair) FailRecv(status Status, cause error) {
 func (p *Pair) popRecv() Recv {
 	r := p.recvs.Pop()
 	r.Local.Free()
-	if p.recvsDone++; r.early {
+	p.recvsDone++
+	if r.early {
 		p.earlyRecvs--
 	}
 	return r
@@ -112,7 +113,8 @@ func (p *Pair) OweResponse() Index {
 
 // ResponseDone notes that the oldest response owed needs no more work.
 func (p *Pair) ResponseDone() {
-	if p.responsesDone++; p.draining {
+	p.responsesDone++
+	if p.draining {
 		p.changed.Raise()
 	}
 }

@@ -10,7 +10,8 @@ func (p *Pair) CompleteEarly(i Index) {
 		return
 	}
 	s.early = true
-	if p.earlySends++; !s.Unsignaled {
+	p.earlySends++
+	if !s.Unsignaled {
 		p.report(p.settings.SendCQ, Completion{ID: s.ID, Pair: p, Op: s.Op, Len: s.Local.Len()})
 	}
 }

@@ -99,7 +99,8 @@ func (p *Pair) CompleteSend() bool {
 	}
 	s := p.sends.At(0)
 	id, op, length, wanted := s.ID, s.Op, s.Local.Len(), !s.Unsignaled && !s.early
-	if p.dropSend(); wanted {
+	p.dropSend()
+	if wanted {
 		p.report(p.settings.SendCQ, Completion{ID: id, Pair: p, Op: op, Len: length})
 	}
 	p.sendEnded()
@@ -122,7 +123,8 @@ func (p *Pair) popSend() Send {
 func (p *Pair) dropSend() {
 	s := p.sends.At(0)
 	s.Local.Free()
-	if p.sendsDone++; s.early {
+	p.sendsDone++
+	if s.early {
 		p.earlySends--
 	}
 	p.sends.Drop()

@@ -42,7 +42,8 @@ func (q *SRQ) Post(r *Recv) error {
 
 // SetLimit asks for one event, when fewer than limit receives are left.
 func (q *SRQ) SetLimit(limit int) {
-	if q.limit = limit; q.Len() < limit {
+	q.limit = limit
+	if q.Len() < limit {
 		q.limit = 0
 		q.driver.Announce(Event{Kind: SRQLimitReached, SRQ: q})
 	}

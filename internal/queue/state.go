@@ -64,7 +64,8 @@ func (p *Pair) SetAttrs(a Attrs) error {
 	if err := a.Complete(); err != nil {
 		return err
 	}
-	if p.settings.Attrs = a; p.state == ReadyToSend {
+	p.settings.Attrs = a
+	if p.state == ReadyToSend {
 		p.settings.Connection.Posted()
 	}
 	return nil
@@ -104,7 +105,8 @@ func (p *Pair) Move(to State, peer Endpoint) error {
 		if p.err != nil { // the peer had left already
 			return nil
 		}
-		if p.state = from; err != nil {
+		p.state = from
+		if err != nil {
 			return err
 		}
 		p.setState(to)

@@ -87,7 +87,8 @@ func (r *Retry) Try(now clock.Time) (ok bool) {
 	if r.tries >= minTries && now.Sub(r.since) >= r.Limit {
 		return false
 	}
-	if r.tries++; !r.Steady {
+	r.tries++
+	if !r.Steady {
 		r.wait = max(r.wait, min(2*r.wait, r.Limit/longestWaitShare))
 	}
 	r.due = now.Add(r.wait)

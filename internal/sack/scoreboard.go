@@ -169,7 +169,8 @@ func (b *Scoreboard) witness(now clock.Time, p *packet) {
 	for i, turn := range &b.latest {
 		if p.turn > turn {
 			copy(b.latest[i+1:], b.latest[i:])
-			if b.latest[i] = p.turn; i == 0 {
+			b.latest[i] = p.turn
+			if i == 0 {
 				b.newestRTT, b.newestSent = now.Sub(p.sentAt), p.sentAt
 			}
 		}
@@ -194,8 +195,9 @@ func (b *Scoreboard) Ack(now clock.Time, n seq.Num) bool {
 	case inFlight:
 		b.inFlight -= int(p.size)
 	}
+	p.state = arrived
 	// Of a packet sent twice, the first copy may be the one that came.
-	if p.state = arrived; p.sends == 1 {
+	if p.sends == 1 {
 		b.witness(now, p)
 	}
 	return true

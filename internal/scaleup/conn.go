@@ -85,7 +85,8 @@ func (c *conn) receive(now clock.Time, vc VC, cmd *command) (v verdict) {
 		v = c.requestsIn.receive(cmd)
 		c.responseOut.wake()
 	case vc == Responses:
-		if v = c.responseIn.receive(cmd); c.running() {
+		v = c.responseIn.receive(cmd)
+		if c.running() {
 			c.splitter.Complete(c.requestsOut.oldest)
 			c.requestsOut.wake()
 		}

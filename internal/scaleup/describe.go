@@ -25,11 +25,13 @@ func Describe(f *dissect.Frame, packet *dissect.Layer, p dissect.Payload) {
 			}
 			break
 		}
-		if c.addTo(f.Layer("cmd")); count < mostSaid {
+		c.addTo(f.Layer("cmd"))
+		if count < mostSaid {
 			f.Say(", %s qp %d number %d%s", kindNames.Of(uint64(c.kind)), c.qp, c.number, c.summary())
 		}
 	}
-	if packet.Int("commands", count); count > mostSaid {
+	packet.Int("commands", count)
+	if count > mostSaid {
 		f.Say("and %d more", count-mostSaid)
 	}
 }
@@ -69,7 +71,8 @@ func (c *command) addTo(l *dissect.Layer) {
 	case queue.HasImm(op):
 		l.Uint("immediate", uint64(c.imm))
 	case queue.IsAtomic(op):
-		if l.Uint("operand", c.operand); op == queue.OpCompareSwap {
+		l.Uint("operand", c.operand)
+		if op == queue.OpCompareSwap {
 			l.Uint("compare", c.compare)
 		}
 	case c.kind == kindReceipt:

@@ -79,7 +79,8 @@ func (in *inbound) execute(cmd *command) verdict {
 		in.assembler.Refuse(message.Inconsistent)
 		return uncounted
 	}
-	if s.Size, s.Payload = uint32(len(cmd.payload)), cmd.payload; queue.NeedsResponse(s.Op) {
+	s.Size, s.Payload = uint32(len(cmd.payload)), cmd.payload
+	if queue.NeedsResponse(s.Op) {
 		s.Size = s.Length
 	}
 	turn := in.assembler.Next()

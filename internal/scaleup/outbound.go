@@ -65,7 +65,8 @@ func (o *outbound) due() bool {
 
 // wake also sees to it that the timer runs, since a channel that never opens asks for no command.
 func (o *outbound) wake() {
-	if o.turn.wake(); !o.timer.Armed() && o.due() {
+	o.turn.wake()
+	if !o.timer.Armed() && o.due() {
 		o.conn.endpoint.Env.Timers.Set(&o.timer, 0)
 	}
 }
@@ -74,7 +75,8 @@ func (o *outbound) put(buf []byte) int {
 	c, s := o.conn, &o.segment
 	cmd := command{qp: c.pair.Peer().Number, number: uint32(o.next)}
 	if o.probeDue {
-		if cmd.kind, cmd.start, cmd.rewinds = kindProbe, c.pair.Settings().Local.StartPSN, o.rewinds; len(buf) < cmd.headerLen() {
+		cmd.kind, cmd.start, cmd.rewinds = kindProbe, c.pair.Settings().Local.StartPSN, o.rewinds
+		if len(buf) < cmd.headerLen() {
 			return 0
 		}
 		o.probeDue = false
@@ -152,7 +154,8 @@ func (o *outbound) receive(now clock.Time, receipt *command) {
 		c.endpoint.Env.Counters.Strays++
 		return
 	}
-	if c.heard = true; n < o.oldest || !c.running() {
+	c.heard = true
+	if n < o.oldest || !c.running() {
 		return
 	}
 	if n > o.oldest {
@@ -170,7 +173,8 @@ func (o *outbound) receive(now clock.Time, receipt *command) {
 			o.rest(now.Add(clock.Duration(receipt.wait) * clock.Nanosecond))
 		}
 	}
-	if o.watching, o.probeDue = false, false; o.oldest < o.high {
+	o.watching, o.probeDue = false, false
+	if o.oldest < o.high {
 		o.watch(now)
 	}
 	o.wake()

@@ -83,7 +83,8 @@ func (l load) count() {
 		return
 	}
 	counters := l.owner.Counters()
-	if counters.Packets++; l.resent {
+	counters.Packets++
+	if l.resent {
 		counters.Retransmits++
 	}
 }

@@ -88,7 +88,8 @@ func (s *Sender) Next(now clock.Time, buf []byte) (n seq.Num, length int, ok boo
 		length = copy(buf, p.commands.Bytes)
 		load{p.owner, true}.count()
 	}
-	if p.sentAt, p.sends, s.next = now, p.sends+1, n+1; n == s.oldest && p.commands != nil {
+	p.sentAt, p.sends, s.next = now, p.sends+1, n+1
+	if n == s.oldest && p.commands != nil {
 		s.restart(now)
 	}
 	return n, length, true
@@ -171,7 +172,8 @@ func (s *Sender) counters() *queue.Counters {
 }
 
 func (s *Sender) restart(now clock.Time) {
-	if s.wait = s.rtt.Patience(s.queue.Peer.shortestWait()); s.replay.Len() > 0 {
+	s.wait = s.rtt.Patience(s.queue.Peer.shortestWait())
+	if s.replay.Len() > 0 {
 		s.wakeAt(now.Add(s.wait))
 	}
 }

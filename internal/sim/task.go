@@ -72,7 +72,8 @@ func (t *task) notePanic() {
 func (w *World) resume(t *task) {
 	alive := false
 	defer func() {
-		if w.current = nil; !alive {
+		w.current = nil
+		if !alive {
 			w.tasks = slices.DeleteFunc(w.tasks, func(other *task) bool { return other == t })
 		}
 		w.ran()
@@ -162,7 +163,8 @@ func (w *World) WithTimeout(parent context.Context, d clock.Duration) (context.C
 		cancel(context.DeadlineExceeded)
 		w.contextsDue = now
 	}}
-	if w.Timers.Set(timer, w.now.Add(d)); timer.Armed() {
+	w.Timers.Set(timer, w.now.Add(d))
+	if timer.Armed() {
 		w.alarms++
 	}
 	return timeoutContext{inner}, func() {

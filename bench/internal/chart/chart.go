@@ -138,7 +138,8 @@ func (c Chart) addLines(p *plot.Plot, legend *plot.Legend) error {
 		// Lines that coincide stay visible, as each is thinner than the one below it.
 		line.Color, line.Width = palette[i%len(palette)], 1+1.6*vg.Length(len(c.Series)-1-i)/vg.Length(len(c.Series))
 		marks.Color, marks.Shape, marks.Radius = line.Color, plotutil.Shape(i), 3.5
-		if p.Add(line); len(points) > mostMarked {
+		p.Add(line)
+		if len(points) > mostMarked {
 			legend.Add(s.Name, line)
 			continue
 		}
@@ -169,7 +170,8 @@ func (c Chart) addBars(p *plot.Plot, legend *plot.Legend) error {
 		}
 		bars.Horizontal, bars.Color, bars.LineStyle.Width = true, palette[(i+1)%len(palette)], 0
 		bars.Offset = barWidth * (vg.Length(len(c.Series)-1)/2 - vg.Length(i))
-		if p.Add(bars); s.Name != "" {
+		p.Add(bars)
+		if s.Name != "" {
 			legend.Add(s.Name, bars)
 		}
 	}

@@ -19,7 +19,8 @@ const perMetre = 5 * time.Nanosecond
 
 // fixedBuffer gives s 256 KiB on any cable. Under PFC, half of that is headroom.
 func fixedBuffer(s scheme) scheme {
-	if s.Link.Buffer = 256 * units.KiB; s.Link.Features.Has(link.PFC) {
+	s.Link.Buffer = 256 * units.KiB
+	if s.Link.Features.Has(link.PFC) {
 		s.Link.Xoff = s.Link.Buffer / 2
 	}
 	return s

@@ -134,7 +134,8 @@ func (l *lab) measureIRN(ctx context.Context, c irnCase, arity int, flows []work
 		s = plainRoCE(c.name, link.None)
 	}
 	s.Topology, s.MTU, s.Link.Rate, s.Link.Delay = fmt.Sprint("fattree:", arity), irnMTU, irnRate, 2*time.Microsecond
-	if c.sender.DCQCN.Off = true; c.pfc {
+	c.sender.DCQCN.Off = true
+	if c.pfc {
 		s.Link.Features, s.Link.Xoff = link.PFC, irnXoff
 	} else {
 		s.Switch.Queue = irnBuffer

@@ -90,7 +90,8 @@ func (l *lab) measureMice(ctx context.Context, s scheme, b background, mice int)
 	startBackground := t.begin
 	t.begin = func(f *fabric.Fabric) {
 		before := receivedBytes(f)
-		if after(f, span, func() { received = receivedBytes(f) - before }); startBackground != nil {
+		after(f, span, func() { received = receivedBytes(f) - before })
+		if startBackground != nil {
 			startBackground(f)
 		}
 	}

@@ -30,7 +30,8 @@ var transportSchemes = []scheme{
 // onLossyLinks takes LLR and CBFC from all of them but SUE Lite, which cannot do without and is left out.
 func onLossyLinks() (lossy []scheme) {
 	for _, s := range transportSchemes {
-		if s.Link.Features = link.None; s.Recovery != "none" {
+		s.Link.Features = link.None
+		if s.Recovery != "none" {
 			lossy = append(lossy, s)
 		}
 	}

@@ -104,18 +104,21 @@ func (t trial) runOn(ctx context.Context, f *fabric.Fabric) (outcome, error) {
 	var epoch time.Time
 	startTimeline := f.HoldTimeline() // so that a topology file's faults meet the flows
 	run := traffic.NewRun(work, func(e traffic.Event) {
-		if results.Record(e); !epoch.IsZero() || e.Kind != traffic.Started {
+		results.Record(e)
+		if !epoch.IsZero() || e.Kind != traffic.Started {
 			return
 		}
 		startTimeline()
-		if epoch = clock.Now().Add(-e.At); t.begin != nil {
+		epoch = clock.Now().Add(-e.At)
+		if t.begin != nil {
 			t.begin(f)
 		}
 		if t.horizon != 0 {
 			after(f, t.horizon-e.At, func() { stop(errHorizon) })
 		}
 	})
-	if run.Transport = t.transport; t.watch != nil {
+	run.Transport = t.transport
+	if t.watch != nil {
 		run.Watch = func(flow int, offset int64, n int) { t.watch(clock.Now().Sub(epoch), flow, offset, n) }
 	}
 	if err := f.Run(ctx, run.Rank); err != nil && !errors.Is(err, errHorizon) {

@@ -127,7 +127,8 @@ func (l *lab) measureVictim(ctx context.Context, s scheme, size int64) (victimRu
 		return victimRun{}, err
 	}
 	t := trial{scheme: s, flows: victimFlows(hosts, size), transport: s.protecting(1)}
-	if t.Topology = l.Topology; l.Topology == "" {
+	t.Topology = l.Topology
+	if l.Topology == "" {
 		t.Topology, t.layout = "two racks and a spine", victimLayout
 	}
 	var f *fabric.Fabric

@@ -52,7 +52,8 @@ func (f *inflow) done() bool { return f.closed || f.received == f.limit }
 func (f *inflow) nextReceive() qp.RecvRequest {
 	r := qp.RecvRequest{ID: unkept}
 	if isSend(f.op) {
-		if r.Local = f.landing.span(f.flow, f.posted); f.landing.keeps(f.posted) {
+		r.Local = f.landing.span(f.flow, f.posted)
+		if f.landing.keeps(f.posted) {
 			r.ID = uint64(r.Local.Offset)
 		}
 	}
@@ -90,7 +91,8 @@ func (f *inflow) complete(c *qp.Completion) error {
 	if c.ID != unkept {
 		f.arrivals = append(f.arrivals, arrival{int(c.ID), message})
 	}
-	switch f.received++; {
+	f.received++
+	switch {
 	case f.posted == f.limit:
 		return nil
 	case f.srq != nil:

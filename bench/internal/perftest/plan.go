@@ -111,7 +111,8 @@ func (plan *Plan) newPass(size int) pass {
 	if p.Iters == 0 && p.Duration == 0 {
 		p.Iters = plan.defaultIters(p)
 	}
-	if p.reach = p.Iters; p.Duration > 0 {
+	p.reach = p.Iters
+	if p.Duration > 0 {
 		const shortestFrame, beyondAnyCPU = 64, 400 * link.Gbps
 		bytes := float64(cmp.Or(plan.network.Rate, beyondAnyCPU)) / 8 * p.Duration.Seconds()
 		p.reach = int(min(bytes/float64(size+shortestFrame), keptMessages)) + p.TxDepth + 2

@@ -23,7 +23,8 @@ type account struct {
 // run goes through the passes. If emit is not nil it takes their results, and
 // wrong data is an error once all have been given.
 func (s *session) run(ctx context.Context, emit func(Result) error) (err error) {
-	if s.pd = s.device.NewPD(); s.controls != nil {
+	s.pd = s.device.NewPD()
+	if s.controls != nil {
 		if err := s.makeSource(); err != nil {
 			return err
 		}

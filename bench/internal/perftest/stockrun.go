@@ -146,7 +146,8 @@ func (s *stockSession) takeReport() error {
 	if err := s.addReport(&r); err != nil {
 		return err
 	}
-	if r.Iters = r.Messages / p.QPs; p.Duration == 0 {
+	r.Iters = r.Messages / p.QPs
+	if p.Duration == 0 {
 		r.Verdict = s.checkCounts(r.Iters)
 	}
 	return s.emit(r)
@@ -221,7 +222,8 @@ func (s *stockSession) volleyWrites(ctx context.Context, p pass, target memreg.R
 		var none [1]qp.Completion
 		for ctx.Err() == nil && q.Err() == nil {
 			var arrived bool
-			if s.offered.Hold(func(memory []byte) { arrived = memory[p.Size-1] == byte(round) }); arrived {
+			s.offered.Hold(func(memory []byte) { arrived = memory[p.Size-1] == byte(round) })
+			if arrived {
 				return nil
 			}
 			s.cq.Poll(none[:]) // reads the wire

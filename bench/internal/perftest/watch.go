@@ -45,7 +45,8 @@ func (e *ends) wait(ctx context.Context, out []qp.Completion) (int, error) {
 	if n == 0 && ctx.Err() == nil && w.period.Err() != nil {
 		lull := !w.active
 		w.stop()
-		if err = nil; lull {
+		err = nil
+		if lull {
 			w.lulls++
 			n, err = e.closeQuietFlows(out)
 		}

@@ -25,7 +25,8 @@ func Launch(ctx context.Context, cfg fabric.Config, w *workload.Workload, termin
 		var finished atomic.Int64
 		defer showProgress(terminal, &finished, w.Bytes())()
 		err = runProcesses(ctx, cfg, func(e Event) {
-			if results.Record(e); e.Kind == Finished {
+			results.Record(e)
+			if e.Kind == Finished {
 				finished.Add(w.Flows[e.Flow].Size)
 			}
 		})

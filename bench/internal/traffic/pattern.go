@@ -56,7 +56,8 @@ func (c *checker) place(at int, data []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.cover(span{offset, offset + int64(len(data))})
-	if c.progress.Add(int64(len(data))); c.watch != nil {
+	c.progress.Add(int64(len(data)))
+	if c.watch != nil {
 		c.watch(c.connection, offset, len(data))
 	}
 	for len(data) > 0 {

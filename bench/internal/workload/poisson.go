@@ -55,7 +55,8 @@ func (p Poisson) Draw() (*Workload, error) {
 			Size: p.Sizes.Size(random.Float64()), Start: time.Duration(now),
 		})
 	}
-	if w.Connections = len(w.Flows); len(w.Flows) == 0 {
+	w.Connections = len(w.Flows)
+	if len(w.Flows) == 0 {
 		return nil, fmt.Errorf("no flow arrives in %v, as they are %v apart on average", p.Duration, time.Duration(gap))
 	}
 	return w, nil

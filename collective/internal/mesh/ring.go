@@ -53,7 +53,8 @@ func (m *Mesh) openRing(ctx context.Context) {
 	m.open(m.after)
 	for _, l := range [...]*link{m.before, m.after} {
 		for l.state != up && m.err == nil {
-			if m.wait(ctx); l.err != nil {
+			m.wait(ctx)
+			if l.err != nil {
 				m.suspect(l)
 			}
 		}
@@ -70,7 +71,8 @@ func (m *Mesh) settle(ctx context.Context, call Call) (whole bool, err error) {
 		if m.finish() {
 			return true, nil
 		}
-		if m.client.Advance(); m.callRoll(&laps) {
+		m.client.Advance()
+		if m.callRoll(&laps) {
 			return false, nil
 		}
 		if m.before.err != nil {
@@ -96,7 +98,8 @@ func (m *Mesh) finish() bool {
 		m.flush(m.after)
 	}
 	m.client.Settle(result)
-	if m.settled++; m.err != nil {
+	m.settled++
+	if m.err != nil {
 		_ = m.stop() // this call got all that it needed; the next reports it
 	}
 	return true

@@ -38,7 +38,8 @@ func (m *Mesh) keepTicking() {
 
 func (m *Mesh) ticked() {
 	stalled := m.moves == m.atTick
-	if m.ticking, m.redial = false, false; stalled {
+	m.ticking, m.redial = false, false
+	if stalled {
 		m.atStall = m.moves
 	}
 	m.rejectEarly()

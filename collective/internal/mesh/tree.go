@@ -46,7 +46,8 @@ func (m *Mesh) TreeStats() TreeStats { return m.stats }
 // Its error is the mesh's: that there is no tree is none.
 func (m *Mesh) Plant(ctx context.Context) error {
 	n := len(m.cfg.Peers)
-	if m.stats.Why = aggregate.NotOffered; n == 1 {
+	m.stats.Why = aggregate.NotOffered
+	if n == 1 {
 		return nil
 	}
 	m.openRing(ctx)
@@ -67,7 +68,8 @@ func (m *Mesh) Plant(ctx context.Context) error {
 func (m *Mesh) plant(ctx context.Context) error {
 	const reason, slots, lessChunk = 0, 1, 2
 	terms := [...]int64{reason: int64(aggregate.NotOffered), slots: 0, lessChunk: 0}
-	if m.trees++; m.client != nil {
+	m.trees++
+	if m.client != nil {
 		for m.client.Join(aggregate.Tree(m.token)+m.trees, uint32(m.trees-1)); m.client.Joining() && m.err == nil; {
 			m.wait(ctx)
 		}
@@ -81,7 +83,8 @@ func (m *Mesh) plant(ctx context.Context) error {
 	}
 	switch why := aggregate.Reason(terms[reason]); {
 	case why == aggregate.NotOffered:
-		if m.stats.Why = why; m.client != nil {
+		m.stats.Why = why
+		if m.client != nil {
 			m.client.Leave()
 			m.client.Abort()
 			m.client = nil
@@ -90,7 +93,8 @@ func (m *Mesh) plant(ctx context.Context) error {
 		m.uproot(max(why, aggregate.Unknown))
 	default:
 		m.client.Open(int(terms[slots]), int(-terms[lessChunk]))
-		if m.planted = true; m.stats.OnHosts == 0 {
+		m.planted = true
+		if m.stats.OnHosts == 0 {
 			m.stats.Why = nil
 		}
 	}

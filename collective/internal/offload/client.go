@@ -166,7 +166,8 @@ func (c *Client) Resent() uint64 { return c.resent }
 
 // Quit makes the client deaf to its tree for good, so that no result arrives from now on.
 func (c *Client) Quit(why aggregate.Reason) {
-	if c.joining = false; c.broken == 0 {
+	c.joining = false
+	if c.broken == 0 {
 		c.broken = why
 	}
 }
@@ -237,7 +238,8 @@ func (c *Client) moved(now clock.Time) {
 func (c *Client) pending() {
 	now := c.now()
 	waited := now.Sub(c.movedAt)
-	if c.retry.Restart(now, c.wait(waited)); waited > clock.FromStd(c.cfg.Patience) {
+	c.retry.Restart(now, c.wait(waited))
+	if waited > clock.FromStd(c.cfg.Patience) {
 		c.Quit(aggregate.Silent)
 	}
 }
@@ -251,7 +253,8 @@ func (c *Client) arm() {
 }
 
 func (c *Client) rang() {
-	if c.ringsAt = clock.Never; !c.joining && !c.waiting() {
+	c.ringsAt = clock.Never
+	if !c.joining && !c.waiting() {
 		return
 	}
 	switch now := c.now(); {

@@ -113,7 +113,8 @@ func (c *Client) compose(n aggregate.Sequence) {
 		Kind: aggregate.Contribute, Type: c.call.Type, Op: c.call.Op, Wants: c.wants(n), Tree: c.tree, Sequence: n, Call: c.call.Key,
 	}
 	m.bytes = m.bytes[:aggregate.HeaderLen]
-	if h.Put(m.bytes); c.call.In != nil {
+	h.Put(m.bytes)
+	if c.call.In != nil {
 		from, to := c.bounds(n)
 		m.bytes = append(m.bytes, c.call.In[from:to]...)
 	}
@@ -156,7 +157,8 @@ func (c *Client) result(h *aggregate.Header, payload []byte) bool {
 		c.place(n, payload)
 	}
 	f, now := &c.flights[c.index(n)], c.now()
-	if f.answered, c.newest = true, max(c.newest, n); n >= c.timedFrom {
+	f.answered, c.newest = true, max(c.newest, n)
+	if n >= c.timedFrom {
 		c.trip.Add(now.Sub(f.sentAt))
 	}
 	for c.oldest < c.unsent && c.flights[c.index(c.oldest)].answered {
@@ -171,7 +173,8 @@ func (c *Client) place(n aggregate.Sequence, result []byte) {
 		return
 	}
 	from, to := c.bounds(n)
-	if copy(c.call.Out[from:to], result); c.call.Op == reduce.Average {
+	copy(c.call.Out[from:to], result)
+	if c.call.Op == reduce.Average {
 		reduce.Divide(c.call.Type, c.call.Out[from:to], c.cfg.Size)
 	}
 }

@@ -103,7 +103,8 @@ func (p *Plan) agree(ready Gate) {
 	if c.leads {
 		ready = p.store(p.Rank+1, Span{}, ready)
 	}
-	if ready = p.gatherDoubling(c, Vector{}, ready); c.leads {
+	ready = p.gatherDoubling(c, Vector{}, ready)
+	if c.leads {
 		p.send(p.Rank+1, Span{}, ready)
 	}
 }

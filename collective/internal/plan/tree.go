@@ -54,7 +54,8 @@ func (p *Plan) binary(root int) node {
 			p.adopt(&n, root, middle, end)
 			return n
 		}
-		if n.parent = p.wrap(root + top); me < middle {
+		n.parent = p.wrap(root + top)
+		if me < middle {
 			top, end = top+1, middle
 		} else {
 			top = middle

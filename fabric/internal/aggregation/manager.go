@@ -114,7 +114,8 @@ func (m *Manager) join(now clock.Time, h *aggregate.Header, who member) (slots i
 		return 0, aggregate.NoTree
 	default:
 		t.hosts[host] = true
-		if t.members[int(h.Rank)] = who; len(t.members) == t.size {
+		t.members[int(h.Rank)] = who
+		if len(t.members) == t.size {
 			m.build(now, t)
 		}
 	}
@@ -182,7 +183,8 @@ func (t *tree) assignRoles(shape controller.Tree) {
 		s, child := t.members[rank].leaf, t.members[rank].peer
 		for t.roles[s] == nil {
 			up, hasParent := shape.Uplinks[s]
-			if t.roles[s] = new(role); !hasParent {
+			t.roles[s] = new(role)
+			if !hasParent {
 				break
 			}
 			parent := child.switchAt(up.Port)

@@ -153,7 +153,8 @@ func (b *branch) descend(now clock.Time, h *aggregate.Header, payload []byte) {
 func (b *branch) finish(now clock.Time, s *slot) {
 	free(&s.result)
 	s.result, s.sum, s.answer = s.sum, nil, s.chunk
-	if s.answer.Kind, s.answer.Wants = aggregate.Result, false; s.result != nil {
+	s.answer.Kind, s.answer.Wants = aggregate.Result, false
+	if s.result != nil {
 		s.answer.Put(s.result.Bytes)
 	}
 	for child, in := range s.inputs {

@@ -27,7 +27,8 @@ func (m *Map) Trees(leaves []int, down map[int]bool, turn int) iter.Seq[Tree] {
 	for _, leaf := range leaves {
 		countHops(hops, live, leaf)
 		for s, n := range hops {
-			if heights[s] = max(heights[s], n); n < 0 {
+			heights[s] = max(heights[s], n)
+			if n < 0 {
 				heights[s] = unreachable
 			}
 		}
@@ -42,7 +43,8 @@ func (m *Map) Trees(leaves []int, down map[int]bool, turn int) iter.Seq[Tree] {
 	return func(yield func(Tree) bool) {
 		for i := range roots {
 			root := roots[(turn+i)%len(roots)]
-			if countHops(hops, live, root); !yield(m.climb(root, leaves, live, hops)) {
+			countHops(hops, live, root)
+			if !yield(m.climb(root, leaves, live, hops)) {
 				return
 			}
 		}

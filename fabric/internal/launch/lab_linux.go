@@ -144,7 +144,8 @@ func (l *lab) dismiss(p *program) {
 		return
 	}
 	l.programs[p.rank] = nil
-	if p.company.Finish(p.rank); p.company == l.company {
+	p.company.Finish(p.rank)
+	if p.company == l.company {
 		l.company = roster.New(len(l.programs))
 	}
 	_ = p.session.Close() // so count gives the last answer at once
@@ -155,7 +156,8 @@ func (l *lab) dismiss(p *program) {
 
 func (l *lab) reply(rank int, c *channel, request message) message {
 	var p *program
-	if l.locked(func() { p = l.programs[rank] }); p == nil {
+	l.locked(func() { p = l.programs[rank] })
+	if p == nil {
 		return result(fmt.Errorf("no program is attached to rank %d", rank))
 	}
 	switch request.Verb {
@@ -183,7 +185,8 @@ func (l *lab) reply(rank int, c *channel, request message) message {
 		p.session.count()
 		var cause error
 		l.locked(func() {
-			if cause = p.cause; p.isEcho && l.roster.Cause() != nil {
+			cause = p.cause
+			if p.isEcho && l.roster.Cause() != nil {
 				cause = l.roster.Cause()
 			}
 			l.dismiss(p)

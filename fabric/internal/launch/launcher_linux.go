@@ -41,7 +41,8 @@ func Run(ctx context.Context, job Job, out Output) error {
 	}
 	defer conn.Close()
 	statEnv := job.statEnv()
-	if job.Env = append(job.Env, statEnv...); statEnv != nil {
+	job.Env = append(job.Env, statEnv...)
+	if statEnv != nil {
 		defer monitor.Sweep() // the supervisor never withdraws, and a rank may be killed
 	}
 	cmd := &exec.Cmd{

@@ -168,7 +168,8 @@ func (r *Rendezvous) gather(rank int, own [][]byte) (answer message) {
 		r.gathered[b%2][rank] = slices.Concat(own...)
 	})
 	err := r.await(func() (bool, error) { return r.roster.Passed(b) })
-	if answer = result(err); err == nil {
+	answer = result(err)
+	if err == nil {
 		r.locked(func() { answer.Data = slices.Clone(r.gathered[b%2]) })
 	}
 	return answer

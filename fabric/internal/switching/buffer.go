@@ -56,7 +56,8 @@ func (s *Switch) hold(now clock.Time, pk *packet) (kept bool) {
 		return true
 	}
 	a := &pk.from.queue(pk.ticket.Class()).account
-	if s.promote(now, pk.from, a); a.overflow.Len() > 0 || !s.mayShare(a.shared, n) {
+	s.promote(now, pk.from, a)
+	if a.overflow.Len() > 0 || !s.mayShare(a.shared, n) {
 		a.overflow.Push(claim{pk.ticket, n})
 		return true
 	}

@@ -57,7 +57,8 @@ func (s *Switch) Queues(now clock.Time, port int) iter.Seq2[link.Class, QueueCou
 			if q == nil || q.PeakBytes == 0 && q.Drops+q.Trims == 0 {
 				continue
 			}
-			if q.integrate(now); !yield(link.Class(class), q.QueueCounters) {
+			q.integrate(now)
+			if !yield(link.Class(class), q.QueueCounters) {
 				return
 			}
 		}

@@ -26,7 +26,8 @@ func (s *Switch) forwardByNode(now clock.Time, pk *packet, frame inet.NodeFrame)
 	}
 	switch {
 	case to != nil:
-		if s.Counters.Routed++; to.offer(now, pk, class, frame) {
+		s.Counters.Routed++
+		if to.offer(now, pk, class, frame) {
 			inet.NodeFrame(pk.frame.Bytes).CountHop()
 		}
 	case pk.from.routed:

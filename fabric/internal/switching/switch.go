@@ -95,7 +95,8 @@ func (s *Switch) AddPort(cfg PortConfig, wire link.WireInfo) (*link.Port, error)
 // SetPolicy changes a port's policy. What is queued stays.
 func (s *Switch) SetPolicy(port int, policy Policy) {
 	p := s.ports[port]
-	if p.Policy = policy; p.Limit == 0 {
+	p.Policy = policy
+	if p.Limit == 0 {
 		p.Limit = p.link.Status().Buffer
 		if s.cfg.SharedBuffer > 0 {
 			p.Limit = s.cfg.SharedBuffer

@@ -90,7 +90,8 @@ func (c *clos) shapeCore(*block) error {
 		return nil
 	}
 	cores := c.tiers[2]
-	if c.coresPerAgg = c.tiers[1].count(keyUp) / cores.bundle(); cores.count(keyDown) != c.pods*cores.bundle() {
+	c.coresPerAgg = c.tiers[1].count(keyUp) / cores.bundle()
+	if cores.count(keyDown) != c.pods*cores.bundle() {
 		return cores.disagrees(keyDown, "%d pods, with Bundle %d, need %d", c.pods, cores.bundle(), c.pods*cores.bundle())
 	}
 	return nil
@@ -149,7 +150,8 @@ func (c *clos) join(g *Graph, lower, n, upper int) {
 	if t.Delay == g.Defaults.Delay {
 		t.Delay = 0
 	}
-	if t.Queues[1] = c.tiers[n].count(keyQueueDown); n > 0 {
+	t.Queues[1] = c.tiers[n].count(keyQueueDown)
+	if n > 0 {
 		t.Queues[0] = c.tiers[n-1].count(keyQueueUp)
 	}
 	if t.Queues != [2]int{} {

@@ -26,7 +26,8 @@ func ParseECN(text string) (e ECN, err error) {
 	var errs [3]error
 	e.Kmin, errs[0] = bytesize.Parse(fields[0])
 	e.Kmax, errs[1] = bytesize.Parse(fields[1])
-	if e.Pmax = 1; len(fields) == 3 {
+	e.Pmax = 1
+	if len(fields) == 3 {
 		e.Pmax, errs[2] = parseProbability(fields[2])
 	}
 	if err := cmp.Or(errs[:]...); err != nil {

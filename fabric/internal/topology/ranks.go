@@ -42,7 +42,8 @@ func (g *Graph) WithRanks(hosts []int) (*Graph, error) {
 				left = append(left, l)
 			}
 		}
-		if e.Links = left; left != nil {
+		e.Links = left
+		if left != nil {
 			ranked.Timeline = append(ranked.Timeline, e)
 		}
 	}

@@ -230,7 +230,8 @@ func (r *yamlReader) readEvent(v *value) (err error) {
 		keys = append(keys, "for")
 	}
 	if e.Do == Degrade {
-		if keys = append(keys, noiseKeys()...); v.get("loss") == nil && v.get("ber") == nil {
+		keys = append(keys, noiseKeys()...)
+		if v.get("loss") == nil && v.get("ber") == nil {
 			return v.Errorf("degrade needs the key loss or ber")
 		}
 	}

@@ -45,7 +45,8 @@ func Open(o Options, rank int, subnet netip.Prefix, machine netip.Addr) (u *Upli
 		err = fmt.Errorf("%w (run as root, or name in %s the devices that root has made for you)", err, devicesEnv)
 	}
 	if err != nil {
-		if u.Release(); u.Wire != nil {
+		u.Release()
+		if u.Wire != nil {
 			_ = u.Wire.Close() // the first error is the cause
 		}
 		return nil, fmt.Errorf("attach by %s: %w", o.Kind, err)

@@ -68,7 +68,8 @@ func record(f *dissect.Frame, index int, p dissect.Payload, checked bool) {
 	r := carrier.Record(p.Data)
 	l := f.Layer("record")
 	l.Int("index", index)
-	if l.Bool("garbled", r.Garbled()); r.Garbled() {
+	l.Bool("garbled", r.Garbled())
+	if r.Garbled() {
 		l.Fail("garbled on the wire")
 	}
 	if !r.IsFrame() {
@@ -80,7 +81,8 @@ func record(f *dissect.Frame, index int, p dissect.Payload, checked bool) {
 	l.Int("length", frame.Len)
 	seq, eligible := r.Preamble().Seq()
 	llr := f.Layer("llr")
-	if llr.Bool("eligible", eligible); eligible {
+	llr.Bool("eligible", eligible)
+	if eligible {
 		llr.Uint("seq", uint64(seq))
 		f.Say("llr %d", seq)
 	}

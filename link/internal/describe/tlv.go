@@ -106,7 +106,8 @@ var stages = dissect.Names{0: "alone", 1: "heard", 2: "ready", 3: "settled"}
 
 func ownOptions(f *dissect.Frame, l *dissect.Layer, p dissect.Payload) {
 	const size = 37
-	if l.Read(p.Data, layout{whole("version", 0, 1)}); l.Get("version") != carrier.Version {
+	l.Read(p.Data, layout{whole("version", 0, 1)})
+	if l.Get("version") != carrier.Version {
 		f.Say("version %d", l.Get("version"))
 		return
 	}

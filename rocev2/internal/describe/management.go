@@ -90,11 +90,13 @@ func management(f *dissect.Frame, p dissect.Payload) {
 		return
 	}
 	l, body := f.Layer("ibcm"), p.Data[mad.HeaderLen:]
-	if f.Say(", CM %s", m.name); attribute < mad.SIDRREQ {
+	f.Say(", CM %s", m.name)
+	if attribute < mad.SIDRREQ {
 		l.Read(body, idLayout)
 		f.Say("%#x>%#x", l.Get("local_id"), l.Get("remote_id"))
 	}
-	if l.Read(body, m.layout); m.say != nil {
+	l.Read(body, m.layout)
+	if m.say != nil {
 		m.say(f, l)
 	}
 	if m.ours != nil && string(body[m.magicAt:][:len(mad.Magic)]) == mad.Magic {

@@ -28,7 +28,8 @@ type congestion struct {
 
 // Marked takes a packet that met congestion.
 func (f *Flow) Marked(now clock.Time) {
-	if f.Pair.Counters().Marked++; now >= f.quiet {
+	f.Pair.Counters().Marked++
+	if now >= f.quiet {
 		f.quiet = now.Add(f.CNPInterval)
 		f.Pair.Counters().CNPs++
 		f.Send(&header.Packet{Opcode: header.CNP}, cnpDSCP)

@@ -71,7 +71,8 @@ func (f *Flow) put(buf []byte, p *header.Packet, payload []byte, d inet.Datagram
 
 // PutData is Put for a request or a response, which is counted and may be marked.
 func (f *Flow) PutData(buf []byte, p *header.Packet, payload []byte, resent bool) int {
-	if f.Pair.Counters().Packets++; resent {
+	f.Pair.Counters().Packets++
+	if resent {
 		f.Pair.Counters().Retransmits++
 	}
 	d := inet.Datagram{DSCP: f.DSCP}

@@ -52,7 +52,8 @@ func Encode(p *header.Packet, service header.Service, h *message.Header) {
 	p.Solicited = h.Solicited && last && queue.TakesReceive(h.Op)
 	p.Offset, p.Total, p.Number = h.Offset, h.Length, h.Recv
 	p.Addr, p.Key, p.Length, p.Imm = h.Addr, h.Key, h.Length, h.Imm
-	if p.SwapAdd = h.Operand; h.Op == queue.OpCompareSwap {
+	p.SwapAdd = h.Operand
+	if h.Op == queue.OpCompareSwap {
 		p.Compare = h.Compare
 	}
 }

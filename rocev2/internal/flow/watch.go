@@ -76,7 +76,8 @@ func (w *Watch) Overdue(now clock.Time) bool {
 		f.Pair.End(f.Pair.Unacknowledged(tries, silence.Std(), f.Route.State()))
 		return false
 	}
-	if w.WakeBy(w.retry.Due()); overdue {
+	w.WakeBy(w.retry.Due())
+	if overdue {
 		f.Pair.Counters().Timeouts++
 	}
 	return overdue

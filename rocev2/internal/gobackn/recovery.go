@@ -92,9 +92,11 @@ func (r *requester) retire(now clock.Time, end seq.Num) {
 	}
 	for r.flight.Len() > 0 && r.flight.At(0).n < end {
 		sent := r.flight.Pop()
-		if r.inFlight -= sent.size; sent.timed && sent.n == end-1 {
+		r.inFlight -= sent.size
+		if sent.timed && sent.n == end-1 {
 			least := r.watch.RTT.Least()
-			if r.watch.RTT.Add(now.Sub(sent.sentAt)); r.watch.RTT.Least() != least {
+			r.watch.RTT.Add(now.Sub(sent.sentAt))
+			if r.watch.RTT.Least() != least {
 				r.sizeWindow()
 			}
 		}
@@ -128,7 +130,8 @@ func (r *requester) receiveResponse(now clock.Time, p *header.Packet) {
 		return
 	}
 	r.Pair.Counters().PacketsReceived++
-	if r.responses.Accept(r.responses.Next(), &s); r.Pair.Err() != nil {
+	r.responses.Accept(r.responses.Next(), &s)
+	if r.Pair.Err() != nil {
 		return
 	}
 	if s.Last() {

@@ -52,12 +52,14 @@ func (r *responder) receive(p *header.Packet) {
 		}
 		r.confirm()
 	case r.Pair.Err() != nil || r.assembler.Held() > 0:
-		if r.Pair.Counters().AfterEnd++; r.fatal != 0 {
+		r.Pair.Counters().AfterEnd++
+		if r.fatal != 0 {
 			r.confirm()
 		}
 	case n > r.expected:
 		r.Pair.Counters().Early++
-		if r.Pair.Counters().OutOfOrder++; !r.refused {
+		r.Pair.Counters().OutOfOrder++
+		if !r.refused {
 			r.refused = true
 			r.reply(header.NakSequence)
 		}
@@ -82,7 +84,8 @@ func (r *responder) execute(p *header.Packet, s *message.Segment) {
 	}
 	r.Pair.Counters().PacketsReceived++
 	r.refused, r.syndrome = false, header.Ack
-	if r.current = s.Header; s.Last() {
+	r.current = s.Header
+	if s.Last() {
 		r.current.Offset = 0
 	} else {
 		r.current.Offset += s.Size

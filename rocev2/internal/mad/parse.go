@@ -94,7 +94,8 @@ func parseREJ(m *handshake.Message, b []byte) {
 		m.Data = m.Data[:min(length, len(m.Data))]
 	}
 	if b[rejMessage]&(3<<6) != refusesREQ {
-		if m.Kind, m.Final, m.Data = handshake.Disconnect, true, nil; reason == reasonBadID {
+		m.Kind, m.Final, m.Data = handshake.Disconnect, true, nil
+		if reason == reasonBadID {
 			m.Reason = handshake.Unknown
 		}
 		return

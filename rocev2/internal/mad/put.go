@@ -71,7 +71,8 @@ func putREQ(b []byte, m *handshake.Message, path *inet.Path, guid uint64) {
 	// RDMA-CM: 0 version, 1 IP version, 2 source port, 4 source, 20 destination.
 	const ephemeral = 0xc000
 	private := b[reqPrivate:]
-	if private[1] = 6 << 4; path.Src.Is4() {
+	private[1] = 6 << 4
+	if path.Src.Is4() {
 		private[1] = 4 << 4
 	}
 	be.PutUint16(private[2:], ephemeral|uint16(m.Sender.Number))
@@ -82,7 +83,8 @@ func putREQ(b []byte, m *handshake.Message, path *inet.Path, guid uint64) {
 
 // putAddr writes 16 bytes. Unlike in a GID, only zeros go before an IPv4 address.
 func putAddr(b []byte, ip netip.Addr) {
-	if *(*[16]byte)(b) = ip.As16(); ip.Is4() {
+	*(*[16]byte)(b) = ip.As16()
+	if ip.Is4() {
 		b[10], b[11] = 0, 0
 	}
 }

@@ -29,7 +29,8 @@ func (b *bitmap) advance(oldest seq.Num) {
 	for ; b.words.Len() > 0 && b.base < start; b.base += wordBits {
 		b.words.Pop()
 	}
-	if b.base = start; b.words.Len() == 1 && *b.words.At(0)>>(oldest-start) == 0 {
+	b.base = start
+	if b.words.Len() == 1 && *b.words.At(0)>>(oldest-start) == 0 {
 		b.words.Pop()
 	}
 }

@@ -71,7 +71,8 @@ func (r *receiver) receive(p *header.Packet) {
 		urgent = true
 	}
 	if r.answers != header.AnswersProbe {
-		if r.answers, r.echo = header.AnswersData, p.PSN; p.Resent {
+		r.answers, r.echo = header.AnswersData, p.PSN
+		if p.Resent {
 			r.answers = header.AnswersResent
 		}
 	}
@@ -87,7 +88,8 @@ func (r *receiver) receiveProbe(p *header.Packet) {
 
 // resume gives its turn to a fault that waited for responses, and reports any fault.
 func (r *receiver) resume() {
-	if r.assembler.Resume(); r.assembler.Fault() != message.NoFault {
+	r.assembler.Resume()
+	if r.assembler.Fault() != message.NoFault {
 		r.ackSoon()
 	}
 }

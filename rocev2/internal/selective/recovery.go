@@ -28,7 +28,8 @@ func (s *sender) receive(now clock.Time, p *header.Packet) {
 	}
 	progress := s.board.AckBefore(now, end)
 	progress = s.takeBitmap(now, wordStart(end), p.Payload) || progress
-	if s.complete(); s.Pair.Err() != nil {
+	s.complete()
+	if s.Pair.Err() != nil {
 		return
 	}
 	if s.board.Arrived(s.refusal.Packet) {
@@ -57,7 +58,8 @@ func (s *sender) widen(psn header.PSN) seq.Num {
 func (s *sender) measure(now clock.Time, p *header.Packet) {
 	if sample, ok := s.board.Echo(now, s.widen(p.Echo), p.Answers == header.AnswersResent); ok {
 		least := s.watch.RTT.Least()
-		if s.watch.RTT.Add(sample); s.watch.RTT.Least() != least {
+		s.watch.RTT.Add(sample)
+		if s.watch.RTT.Least() != least {
 			s.sizeWindow()
 		}
 	}
@@ -92,7 +94,8 @@ func (s *sender) refusedForGood(nak header.Syndrome) {
 
 func (s *sender) refusedForNow(now clock.Time, n seq.Num, wait clock.Duration) {
 	r := &s.refusal
-	if s.board.Lose(n); !s.board.Outstanding(n) || s.board.Arrived(n) || !r.Allows(n) {
+	s.board.Lose(n)
+	if !s.board.Outstanding(n) || s.board.Arrived(n) || !r.Allows(n) {
 		return
 	}
 	if n < r.Packet {
@@ -122,7 +125,8 @@ func (s *sender) expire(now clock.Time) {
 	if s.Pair.Err() != nil || s.board.Empty() {
 		return
 	}
-	if s.refusal.Wake(now); s.refusal.Resting {
+	s.refusal.Wake(now)
+	if s.refusal.Resting {
 		s.watch.WakeBy(s.refusal.Until)
 	}
 	if s.watch.Overdue(now) {

@@ -74,7 +74,8 @@ func dissectMessage(f *dissect.Frame, p dissect.Payload) {
 		l.Fail("truncated: %d of %d bytes", p.Len, headerLen+crcLen)
 		return
 	}
-	if l.Int("data_length", end-headerLen); end > headerLen {
+	l.Int("data_length", end-headerLen)
+	if end > headerLen {
 		f.Say(", private data %d", end-headerLen)
 	}
 	if p.Whole() {

@@ -173,7 +173,8 @@ func (r *Request) finish(rejection *message) {
 	if rejection != nil {
 		m.answer(&r.from, &message{From: r.caller.id, Transaction: r.caller.transaction}, *rejection)
 	}
-	if m.finished.Push(r.caller); m.finished.Len() > remembered {
+	m.finished.Push(r.caller)
+	if m.finished.Len() > remembered {
 		delete(m.requests, m.finished.Pop())
 	}
 }

@@ -70,7 +70,8 @@ func New(env *transport.Env, f *netif.Interface, now func() clock.Time, retry cl
 	}
 	// A host that restarts must not reuse the numbers to which its peers are still sending.
 	// A simulation's first devices start at 0, which keeps their numbers short.
-	if m.lastNumber = queue.Number(now()/clock.Time(clock.Nanosecond)) % queue.MaxNumber; env.RealTime {
+	m.lastNumber = queue.Number(now()/clock.Time(clock.Nanosecond)) % queue.MaxNumber
+	if env.RealTime {
 		m.lastNumber = queue.Number(env.Rand.Uint32()) % queue.MaxNumber
 	}
 	f.BindUDP(UDPPort, m.receiveNative)

@@ -80,7 +80,8 @@ func (c *Conn) saidGoodbye() bool {
 func (c *Conn) tick(now clock.Time) {
 	data := c.Pair.Connected() && c.data.Heard()
 	alive := c.heard || data
-	if c.heard = false; alive && c.state != closing {
+	c.heard = false
+	if alive && c.state != closing {
 		c.tries, c.silentSince = 0, now
 	}
 	switch {

@@ -157,7 +157,8 @@ func (f *Interface) loop(now clock.Time) {
 		f.Deliver(now, buf.Bytes[:n], link.Ticket{})
 		f.memo.Forget()
 	}
-	if f.looping = false; !q.empty() {
+	f.looping = false
+	if !q.empty() {
 		f.cfg.Timers.Set(&f.loopback, now.Add(loopGap))
 	}
 }

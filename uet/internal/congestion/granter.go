@@ -102,7 +102,8 @@ func (g *Granter[T]) take() (a *Account[T], units int) {
 		return a, min(g.owed(a), g.quantum)
 	}
 	a = g.idle.Pop()
-	if a.idle = false; !g.mayAdvance(a) {
+	a.idle = false
+	if !g.mayAdvance(a) {
 		return a, 0
 	}
 	return a, g.quantum

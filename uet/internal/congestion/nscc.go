@@ -184,7 +184,8 @@ func (c *NSCC) decrease(now clock.Time, roundTrip clock.Duration) {
 	c.emptyBytes, c.fast = 0, false
 	if excess := c.delay - float64(c.target); excess > 0 && now >= c.nextCut {
 		c.resize(c.window * max(1-gamma*excess/c.delay, deepestCut))
-		if c.nextCut = now.Add(c.loop()); c.net.RealTime { // where senders disagree about the base
+		c.nextCut = now.Add(c.loop())
+		if c.net.RealTime { // where senders disagree about the base
 			c.nextCut = now.Add(max(roundTrip, c.net.Loop()))
 		}
 	}
@@ -235,7 +236,8 @@ func (c *NSCC) Lost(now clock.Time, loss Loss, inFlight int) {
 		if loss.Cause == TrimmedLastHop && c.credited {
 			return
 		}
-		if c.triggered = true; c.quickAdapt(now, true, true, inFlight) {
+		c.triggered = true
+		if c.quickAdapt(now, true, true, inFlight) {
 			return
 		}
 	}

@@ -154,7 +154,8 @@ func afterRequest(f *dissect.Frame, l *dissect.Layer, next uint64, p dissect.Pay
 		}
 		op := l.Get("atomic_opcode")
 		f.Say("%s %s", atomicOpcodes.Of(op), atomicDatatypes.Of(l.Get("atomic_datatype")))
-		if p = p.Skip(atomicLen); op < firstSwap || op > lastSwap {
+		p = p.Skip(atomicLen)
+		if op < firstSwap || op > lastSwap {
 			return stated, p, true
 		}
 		if !l.Header(p, compareAndSwapLen, compareAndSwap) {

@@ -83,14 +83,16 @@ func (h *Atomic) Parse(b []byte) (rest []byte, err error) {
 	if len(b) < AtomicLen {
 		return nil, ErrTruncated
 	}
-	if *h = (Atomic{Opcode: AtomicOpcode(b[0]), Type: AtomicType(b[1])}); h.Type != Uint64 {
+	*h = (Atomic{Opcode: AtomicOpcode(b[0]), Type: AtomicType(b[1])})
+	if h.Type != Uint64 {
 		return b[AtomicLen:], nil
 	}
 	end := AtomicLen + h.OperandsLen()
 	if len(b) < end {
 		return nil, ErrTruncated
 	}
-	if h.Operand = be.Uint64(b[end-8:]); h.Opcode == AtomicCompareSwap {
+	h.Operand = be.Uint64(b[end-8:])
+	if h.Opcode == AtomicCompareSwap {
 		h.Compare = be.Uint64(b[AtomicLen+8:])
 	}
 	return b[end:], nil
@@ -101,7 +103,8 @@ func (h *Atomic) Put(b []byte) {
 	end := AtomicLen + h.OperandsLen()
 	clear(b[:end])
 	b[0], b[1] = uint8(h.Opcode), uint8(h.Type)
-	if be.PutUint64(b[end-8:], h.Operand); h.Opcode == AtomicCompareSwap {
+	be.PutUint64(b[end-8:], h.Operand)
+	if h.Opcode == AtomicCompareSwap {
 		be.PutUint64(b[AtomicLen+8:], h.Compare)
 	}
 }

@@ -121,7 +121,8 @@ type Delivery struct {
 func (d *Delivery) parse(b []byte) {
 	d.Retx, d.AckReq, d.Syn = b[1]&flagRetx != 0, b[1]&flagAckReq != 0, b[1]&flagSyn != 0
 	d.PSN, d.Src = PSN(be.Uint32(b[4:])), PDCID(be.Uint16(b[8:]))
-	if d.Ordered = TypeOf(b) == TypeROD || TypeOf(b) == TypeRODCC || TypeOf(b) == TypeControl && b[1]&flagOrdered != 0; d.Syn {
+	d.Ordered = TypeOf(b) == TypeROD || TypeOf(b) == TypeRODCC || TypeOf(b) == TypeControl && b[1]&flagOrdered != 0
+	if d.Syn {
 		d.Offset = be.Uint16(b[10:]) & MaxSynOffset
 	} else {
 		d.Dst = PDCID(be.Uint16(b[10:]))

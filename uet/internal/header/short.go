@@ -56,7 +56,8 @@ func (h *Standard) PutAs(kind NextHeader, b []byte) int {
 	}
 	var full [StandardLen]byte
 	h.Put(full[:])
-	if be.PutUint16(full[2:], uint16(h.RequestLen)); h.HasData {
+	be.PutUint16(full[2:], uint16(h.RequestLen))
+	if h.HasData {
 		be.PutUint64(full[12:], h.Data)
 	}
 	return copy(b, full[:requestLenOf(kind)])

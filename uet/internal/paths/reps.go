@@ -35,7 +35,8 @@ func (r *REPS) pop() Path {
 
 // Learn implements Selector.
 func (r *REPS) Learn(now clock.Time, p Path, s Signal) {
-	if r.explore.Learn(now, p, s); s != Clear {
+	r.explore.Learn(now, p, s)
+	if s != Clear {
 		return
 	}
 	if r.len == recycled {
