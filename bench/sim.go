@@ -35,7 +35,7 @@ type simCommand struct {
 	StartUnit string `group:"Workload" placeholder:"ps|ns|us|ms" help:"What its start times count. Default: us."`
 
 	CDF      string        `group:"Workload" name:"cdf" placeholder:"FILE" help:"A distribution of flow sizes, as rows of BYTES PERCENT, for flows that arrive at random."`
-	Load     float64       `group:"Workload" placeholder:"0.7" help:"The share of each host's link that those flows take."`
+	Load     float64       `group:"Workload" placeholder:"SHARE" help:"The share of each host's link that those flows take, such as 0.7. --cdf needs it."`
 	Flows    units.Count   `group:"Workload" xor:"length" placeholder:"N" help:"How many arrive. Default: 1000."`
 	Duration units.Seconds `group:"Workload" xor:"length" placeholder:"10ms" help:"For how long they arrive, instead."`
 

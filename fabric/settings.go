@@ -56,12 +56,13 @@ type Settings struct {
 
 	// These are of a switch's port on a link with the settings above. A pair has none.
 	ECN          string  `json:"ecn,omitzero"`
-	Trim         bool    `json:"trim,omitzero"`
 	Isolate      bool    `json:"isolate,omitzero"`
 	Queue        int     `json:"queue,omitzero"`
 	Balance      string  `json:"balance,omitzero"`
 	SharedBuffer int     `json:"shared_buffer,omitzero"`
 	Alpha        float64 `json:"alpha,omitzero"`
+	// Trim is nil only without a switch.
+	Trim *bool `json:"trim,omitzero"`
 	// ReduceSlots is nil unless the Config gives it, and points to zero for none.
 	ReduceSlots *int `json:"reduce_slots,omitzero"`
 
@@ -126,7 +127,8 @@ func (p *plan) describeSwitch(port *link.Port) {
 	s, policy := &p.settings, p.policy(port, 0, ECN{})
 	unmarked := policy.Kmax == 0 || transport.KindOf(p.transport).ByNode // only an IP header takes a mark
 	s.ECN = ECN{unmarked, policy.Kmin, policy.Kmax, policy.Pmax}.String()
-	s.Trim, s.Queue, s.SharedBuffer, s.Alpha = policy.Trim, policy.Limit, p.Switch.SharedBuffer, p.Switch.Alpha
+	s.Queue, s.SharedBuffer, s.Alpha = policy.Limit, p.Switch.SharedBuffer, p.Switch.Alpha
+	s.Trim = new(policy.Trim)
 	s.Isolate = p.Switch.Isolate
 	if slots := p.Switch.ReduceSlots; slots != 0 {
 		s.ReduceSlots = new(max(slots, 0))
@@ -161,7 +163,7 @@ func (s Settings) String() string {
 	if s.Delay != "0s" {
 		fmt.Fprintf(&text, ", delay %s", s.Delay)
 	}
-	if s.Trim {
+	if s.Trim != nil && *s.Trim {
 		text.WriteString(", trimming")
 	}
 	if s.Isolate {

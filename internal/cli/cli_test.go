@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -48,10 +49,10 @@ func TestEveryFlagTakesEffect(t *testing.T) {
 		Wire: fabric.Sim, Ranks: 2, Topology: "star", Seed: 9, Transport: "uet", Recovery: "sack", CC: "none", Paths: 8, Spray: "bitmap", MTU: 2048,
 		Link: "llr,cbfc,pfc", Rate: 400 * link.Gbps, Delay: "250ns", Class: 5,
 		Buffer: 1 << 20, Credits: 900, Xoff: 300 << 10, Xon: 200 << 10, Headroom: 512 << 10, LLRWindow: 64 << 10,
-		ECN: "10240,40960,0.2", Queue: 100 << 10, SharedBuffer: 4 << 20, Alpha: 0.5,
+		ECN: "10240,40960,0.2", Queue: 100 << 10, SharedBuffer: 4 << 20, Alpha: 0.5, Trim: new(false),
 		Faults: link.Faults{Loss: 0.01, Burst: 3, BER: 1e-9, Drop: 0.02, Reorder: 0.03, Dup: 0.04},
 	}
-	if got != want {
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %#v\nwant %#v", got, want)
 	}
 }
@@ -60,7 +61,7 @@ func TestFlagsOfARoutedFabric(t *testing.T) {
 	s := settingsOf(t, "--wire sim --topology fattree:4 --link none --ipv6 --trim --balance Adaptive --detect 1ms "+
 		"--cut agg0:core1@50us+1ms,core2 --cut host3@1s --blackhole tor1:agg0@2ms")
 	// Six links of 2 us and 4,384 bytes at 100G make a BDP of 176,304 bytes.
-	got := fmt.Sprint(s.IPv6, s.Trim, s.Queue, []string{s.ECN, s.Balance, s.Detect, s.Cut, s.Blackhole})
+	got := fmt.Sprint(s.IPv6, *s.Trim, s.Queue, []string{s.ECN, s.Balance, s.Detect, s.Cut, s.Blackhole})
 	if want := "true true 176304 [35260,141043,1 adaptive 1ms agg0:core1@50us+1ms,core2@0s,host3@1s tor1:agg0@2ms]"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
