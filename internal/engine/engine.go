@@ -114,9 +114,6 @@ func (e *Engine) World() *sim.World {
 // Now reads the clock. It needs no lock.
 func (e *Engine) Now() clock.Time { return e.driver.now() }
 
-// Err returns why the engine stopped, or nil while it runs.
-func (e *Engine) Err() error { return e.err }
-
 // Kick notes that port i may have something to send: its client has a new
 // frame, or released buffer space. It is served before the engine next rests.
 func (e *Engine) Kick(i int) {
