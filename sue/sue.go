@@ -47,6 +47,8 @@ const (
 // sealed makes Config a qp.Transport.
 type sealed = transport.Seal[describer]
 
+var _ transport.Config = Config{}.sealed // shows the linter, too, that the field is in use
+
 type describer struct{}
 
 // Describe implements transport.Describer.

@@ -43,6 +43,8 @@ const defaultBuffer = 64 << 10
 // sealed makes Config a qp.Transport.
 type sealed = transport.Seal[describer]
 
+var _ transport.Config = Config{}.sealed // shows the linter, too, that the field is in use
+
 type describer struct{}
 
 // Describe implements transport.Describer.

@@ -215,7 +215,7 @@ func (m *Mesh) welcomed(l *link) {
 func (m *Mesh) turnCallersAway() {
 	m.answerCallers()
 	m.rejectEarly()
-	m.cfg.Listener.Close()
+	_ = m.cfg.Listener.Close() // nothing is lost if it fails
 }
 
 // hangUp closes l in good order, for as long as patience and ctx allow.

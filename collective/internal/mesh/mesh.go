@@ -104,7 +104,7 @@ func New(cfg Config) (*Mesh, error) {
 	const unbounded = 1 << 24 // flow control bounds the completions, and unused depth is free
 	cq, err := cfg.Device.NewCQ(unbounded)
 	if err != nil {
-		cfg.Listener.Close()
+		_ = cfg.Listener.Close() // nothing is lost if it fails
 		return nil, err
 	}
 	d := cfg.Device
