@@ -57,7 +57,7 @@ func (s *sender) detectLoss(now clock.Time) {
 		s.env.Timers.SetBy(&s.timer, s.inquiry.Review(now, &s.board, s.pathPatience()))
 		s.lost(now, congestion.Stranded)
 	} else {
-		s.env.Timers.SetBy(&s.timer, s.board.DetectLoss(now, s.rtt.ReorderWindow(s.shortestWait())))
+		s.env.Timers.SetBy(&s.timer, s.board.DetectLoss(now, max(s.rtt.Smoothed()/4, s.shortestWait())))
 		s.lost(now, congestion.Inferred)
 	}
 }

@@ -41,12 +41,6 @@ func (e *Estimator) Patience(slack clock.Duration) clock.Duration {
 	return max(e.Overdue(), e.smoothed+slack)
 }
 
-// ReorderWindow returns how long to wait for a packet that others have passed:
-// a quarter of the round trip, and no less than least.
-func (e *Estimator) ReorderWindow(least clock.Duration) clock.Duration {
-	return max(e.smoothed/4, least)
-}
-
 const (
 	// A peer is given up only after this many tries, however long they took:
 	// the silence may be this process's own, stopped for a while.

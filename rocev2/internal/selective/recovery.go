@@ -117,7 +117,7 @@ func (s *sender) refusedForNow(now clock.Time, n seq.Num, wait clock.Duration) {
 }
 
 func (s *sender) detectLoss(now clock.Time) {
-	s.watch.WakeBy(s.board.DetectLoss(now, s.watch.RTT.ReorderWindow(s.ShortestWait())))
+	s.watch.WakeBy(s.board.DetectLoss(now, max(s.watch.RTT.Smoothed()/4, s.ShortestWait())))
 }
 
 // expire is the sender's one timer. It may fire early.
