@@ -11,6 +11,7 @@ import (
 
 	"github.com/taprdma/taprdma/fabric"
 	"github.com/taprdma/taprdma/fabric/fabrictest"
+	"github.com/taprdma/taprdma/qp"
 )
 
 var errPlanted = errors.New("planted")
@@ -142,6 +143,23 @@ func TestAStallSaysWhoWaitsForWhat(t *testing.T) {
 		if !strings.Contains(err.Error(), want) {
 			t.Errorf("%q lacks %q", err, want)
 		}
+	}
+}
+
+func TestAStallCountsWhatIsPosted(t *testing.T) {
+	err := fabric.Run(t.Context(), fabric.Config{Wire: fabric.Sim}, func(ctx context.Context, h *fabric.Host) error {
+		c, err := connect(ctx, h, kib)
+		if err != nil || h.Rank == 1 {
+			return err
+		}
+		if err := c.q.PostRecv(qp.RecvRequest{Local: c.region.Span(0, kib)}); err != nil {
+			return err
+		}
+		_, err = c.cq.Next(ctx)
+		return err
+	})
+	if want := "(0 sends and 1 receive posted)"; !errors.Is(err, fabric.ErrStalled) || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want a stall with %s", err, want)
 	}
 }
 
