@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vishvananda/netlink"
+
 	"github.com/taprdma/taprdma/internal/netlab"
 	"github.com/taprdma/taprdma/internal/stacktest"
 	"github.com/taprdma/taprdma/internal/taptest"
@@ -54,9 +56,7 @@ func newLab(t *testing.T, guest string) *lab {
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %v\n%s", build, err, output)
 	}
-	stacktest.Check(t, errors.Join(
-		l.ns.AddTAP("vm0", linkMTU), l.ns.AddTAP("nic0", linkMTU), l.ns.AddBridge("br0", "vm0", "nic0"),
-		l.ns.AddAddr("br0", netip.MustParsePrefix(kernelIP+"/24"))))
+	l.bridge(t, "vm0", "nic0")
 	l.boot(t, guest)
 	l.inGuest(t, fmt.Sprintf(`sh -ec '
 		ip link set eth0 mtu %d
@@ -67,6 +67,24 @@ func newLab(t *testing.T, guest string) *lab {
 		rdma link add rxe0 type rxe netdev eth0
 		uname -r'`, linkMTU, ipv6.guest, ipv6.bits, vlan.guest, vlan.bits)).succeed(t)
 	return l
+}
+
+// bridge makes the TAPs and joins them. It floods all multicast, since our devices do not report the groups that they join.
+func (l *lab) bridge(t *testing.T, taps ...string) {
+	attrs := netlink.NewLinkAttrs()
+	// An address of its own keeps the bridge from borrowing one of a port's.
+	attrs.Name, attrs.HardwareAddr = "br0", net.HardwareAddr{0x02, 0xb0, 0, 0, 0, 1}
+	for _, name := range taps {
+		stacktest.Check(t, l.ns.AddTAP(name, linkMTU))
+	}
+	taptest.Within(t, l.ns, func(k taptest.Kernel) {
+		k.Must(netlink.LinkAdd(&netlink.Bridge{LinkAttrs: attrs, MulticastSnooping: new(false)}))
+		for _, name := range taps {
+			k.Enslave(name, attrs.Name)
+		}
+		k.Must(netlink.LinkSetUp(k.Link(attrs.Name)))
+	})
+	stacktest.Check(t, l.ns.AddAddr(attrs.Name, netip.MustParsePrefix(kernelIP+"/24")))
 }
 
 // boot returns when the guest's shell answers.

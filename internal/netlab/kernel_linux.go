@@ -47,21 +47,3 @@ func (ns *Namespace) change(name string, do func(netlink.Link) error) error {
 	}
 	return nil
 }
-
-// AddBridge makes a Linux bridge that is up, and plugs interfaces into it. It
-// floods all multicast, since our devices do not report the groups that they join.
-func (ns *Namespace) AddBridge(name string, ports ...string) error {
-	attrs := netlink.NewLinkAttrs()
-	// An address of its own keeps the bridge from borrowing one of a port's.
-	attrs.Name, attrs.HardwareAddr = name, net.HardwareAddr{0x02, 0xb0, 0, 0, 0, 1}
-	bridge := &netlink.Bridge{LinkAttrs: attrs, MulticastSnooping: new(false)}
-	if err := ns.kernel.LinkAdd(bridge); err != nil {
-		return fmt.Errorf("make bridge %s: %w", name, err)
-	}
-	for _, port := range ports {
-		if err := ns.change(port, func(l netlink.Link) error { return ns.kernel.LinkSetMaster(l, bridge) }); err != nil {
-			return err
-		}
-	}
-	return ns.change(name, ns.kernel.LinkSetUp)
-}
