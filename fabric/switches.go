@@ -43,7 +43,9 @@ func startSwitch(p *plan, node int, wires []link.Wire, failed func(error)) (*swi
 	if err != nil {
 		return nil, err
 	}
-	s := &switchNode{engine: e, core: switching.New(p.switchConfig(node), e.Kick), wires: wires}
+	cfg := p.switchConfig(node)
+	cfg.Hand = e.Hand()
+	s := &switchNode{engine: e, core: switching.New(cfg, e.Kick), wires: wires}
 	s.core.SetNetwork(p.graph.Prefix(0).Addr())
 	var driven []engine.Port
 	for i, wire := range wires {

@@ -59,7 +59,8 @@ func (p *Port) launchCarrier(now Time, pending ClassSet) {
 		}
 	}
 	var b carrier.Builder
-	b.Begin(p.line.arena.Reserve(size), flags)
+	relayed, space := p.carrierSpace(hasData, size)
+	b.Begin(space, flags)
 	b.Memo = p.memo
 	batchEnd := max(now, p.line.freeAt.Add(realBatch))
 	hasAck := p.ackWaits()
@@ -75,9 +76,12 @@ func (p *Port) launchCarrier(now Time, pending ClassSet) {
 		p.probe.progress()
 	}
 	if b.Empty() {
+		if relayed != nil {
+			relayed.Free()
+		}
 		return
 	}
-	p.dispatch(parcel{bytes: b.Bytes(), sum: b.Sum(), flags: flags, hasAck: hasAck, hasData: len(b.Bytes()) > before})
+	p.dispatch(parcel{bytes: b.Bytes(), relayed: relayed, sum: b.Sum(), flags: flags, hasAck: hasAck, hasData: len(b.Bytes()) > before})
 }
 
 // addNext appends a replayed frame, a CC_Update or a client's frame, and reports whether there may be more.

@@ -19,12 +19,14 @@ type line struct {
 	lastDue Time
 	lent    *arena.Block // holds what Transmit last returned
 	arena   arena.Arena
+	hand    *pool.Hand // nil unless the client relays
 }
 
 // A parcel is a wire frame in flight: a carrier whose header is still to be written, or a plain frame.
 type parcel struct {
 	bytes   []byte
-	block   *arena.Block
+	block   *arena.Block // holds bytes, unless relayed does
+	relayed *pool.Buffer
 	due     Time
 	sum     uint32
 	flags   carrier.Flags
@@ -40,10 +42,12 @@ func (l *line) init(s *settings) {
 	}
 }
 
-// launch adds a parcel that lies at the start of the arena's reservation. Jitter never reorders.
+// launch adds a parcel that is relayed, or lies at the start of the arena's reservation. Jitter never reorders.
 func (l *line) launch(x parcel) {
-	x.block = l.arena.Hold()
-	l.arena.Commit(len(x.bytes))
+	if x.relayed == nil {
+		x.block = l.arena.Hold()
+		l.arena.Commit(len(x.bytes))
+	}
 	x.due = max(x.due, l.lastDue)
 	l.lastDue = x.due
 	l.tally(&x, +1)
@@ -74,6 +78,9 @@ func (l *line) arrive() parcel {
 	x := l.flight.Pop()
 	l.tally(&x, -1)
 	l.lent = x.block
+	if x.relayed != nil {
+		l.hand.Offer(x.relayed)
+	}
 	return x
 }
 
@@ -93,7 +100,11 @@ func (l *line) cut(plainToo bool) (lost uint64) {
 			continue
 		}
 		l.tally(&x, -1)
-		x.block.Release()
+		if x.relayed != nil {
+			x.relayed.Free()
+		} else {
+			x.block.Release()
+		}
 		lost++
 	}
 	return lost

@@ -82,6 +82,9 @@ func NewPort(cfg Config, wire WireInfo, client Client) (*Port, error) {
 	if c, ok := client.(summingClient); ok {
 		p.memo = c.Memo()
 	}
+	if c, ok := client.(relayingClient); ok && set.virtual {
+		p.line.hand = c.Hand()
+	}
 	p.classifier = newClassifier(&cfg)
 	p.scheduler = newScheduler(cfg.classes(), ether.LineBytes(set.fullFrame))
 	p.line.init(&p.set)

@@ -330,7 +330,20 @@ func TestSimRunsOtherPeoplesFiles(t *testing.T) {
 	simulate(t, "--flows 20 --load 0.7 --cdf", in("WebSearch_distribution.txt"))
 }
 
-// Only the larger of these fabrics lets its switches run ahead, and the flows use the same part of both.
+// A large lossy fabric passes frames on in the buffers that brought them.
+func TestSimRelayedFramesSurviveFaults(t *testing.T) {
+	race.SkipSequential(t)
+	t.Parallel()
+	path := save(t, "cross.cm", "Nodes 8\nConnections 3\n0->4 start 0 size 900000\n1->4 start 0 size 900000\n5->1 start 0 size 900000\n")
+	for _, faults := range []string{"--loss 0.01 --ber 1e-7", "--drop 0.01 --dup 0.05 --reorder 0.05", "--cut leaf0:spine0@20us --detect 20us"} {
+		run := simulate(t, "--link none --topology leafspine:32,2,4 "+faults+" --traffic", path)
+		if run.Bytes != 2_700_000 || run.Wrong != 0 || run.Totals.Retransmits == 0 {
+			t.Errorf("%s: %d bytes, %d wrong, %d retransmits", faults, run.Bytes, run.Wrong, run.Totals.Retransmits)
+		}
+	}
+}
+
+// Only the larger of these fabrics lets its switches and hosts run ahead, and the flows use the same part of both.
 func TestSimLookaheadChangesNoTiming(t *testing.T) {
 	race.SkipSequential(t)
 	t.Parallel()
@@ -339,10 +352,10 @@ func TestSimLookaheadChangesNoTiming(t *testing.T) {
 		matrix += fmt.Sprintf("%d->0 start %v size %d\n", host, 0.037*float64(host*host), 300_000+1001*host)
 	}
 	path := save(t, "incast.cm", matrix)
-	for _, link := range []string{"cbfc", "llr,pfc"} {
+	for _, link := range []string{"cbfc", "llr,pfc", "none --queue 4M"} {
 		flags := "--cc none --link " + link + " --traffic"
 		small, large := simulate(t, flags, path, "--topology", "leafspine:2,1,4"), simulate(t, flags, path, "--topology", "leafspine:32,1,4")
-		if small.Totals.CreditStalls+small.Totals.Pauses == 0 {
+		if small.Totals.CreditStalls+small.Totals.Pauses == 0 && !strings.HasPrefix(link, "none") {
 			t.Errorf("%s never held a sender back", link)
 		}
 		for id, f := range small.byID {

@@ -73,13 +73,13 @@ func (b *inbox) next() clock.Time {
 	return b.earliest
 }
 
-func (b *inbox) add(at clock.Time, jack int, frame []byte) {
+func (b *inbox) add(at clock.Time, jack int, frame *pool.Buffer) {
 	if last := len(b.arrivals) - 1; last >= 0 && at <= b.arrivals[last].at {
 		b.unsorted = true
 	}
 	b.earliest = min(b.next(), at)
 	b.added++
-	b.arrivals = append(b.arrivals, arrival{at, pool.Copy(frame), b.added, int32(jack)})
+	b.arrivals = append(b.arrivals, arrival{at, frame, b.added, int32(jack)})
 }
 
 // take removes the earliest frame, which the caller frees. There must be one.
@@ -108,10 +108,18 @@ func (b *inbox) warm(horizon clock.Time) {
 	}
 }
 
+// Hand returns where arriving frames are on offer, or nil. It needs no lock.
+func (e *Engine) Hand() *pool.Hand {
+	if w := e.World(); w != nil && w.Lookahead > 0 {
+		return &w.Hand
+	}
+	return nil
+}
+
 // expect takes a frame that will arrive at jack i.
 func (v *virtual) expect(at clock.Time, i int, frame []byte) {
 	if v.err == nil {
-		v.inbox.add(at, i, frame)
+		v.inbox.add(at, i, v.world.Hand.Keep(frame))
 		v.world.Timers.SetBy(&v.turn, at)
 	}
 }
@@ -120,8 +128,8 @@ func (v *virtual) expect(at clock.Time, i int, frame []byte) {
 func (v *virtual) receiveDue(now clock.Time) {
 	for v.inbox.next() <= now {
 		a := v.inbox.take()
+		v.world.Hand.Offer(a.frame)
 		v.jacks[a.jack].port.Receive(now, a.frame.Bytes)
-		a.frame.Free()
 		v.Kick(int(a.jack))
 	}
 }

@@ -9,8 +9,9 @@ import (
 
 // A Buffer is a pooled run of bytes.
 type Buffer struct {
-	// Bytes may be resliced from its start, within its capacity.
+	// Bytes may be resliced within its capacity.
 	Bytes []byte
+	all   []byte
 	class uint8
 }
 
@@ -31,9 +32,9 @@ func Get(n int) *Buffer {
 	class := uint8(uint(shift+stepBits-smallestBits)<<stepBits + steps - 1<<stepBits)
 	b, _ := buffers[class].Get().(*Buffer)
 	if b == nil {
-		b = &Buffer{Bytes: make([]byte, (steps+1)<<shift), class: class}
+		b = &Buffer{all: make([]byte, (steps+1)<<shift), class: class}
 	}
-	b.Bytes = b.Bytes[:n]
+	b.Bytes = b.all[:n]
 	return b
 }
 

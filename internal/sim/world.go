@@ -44,8 +44,10 @@ type World struct {
 	// Lookahead is how long every wire takes to deliver, in whole nanoseconds: a part of each
 	// link's delay that its ports then leave out. It must be set before the first cable is used.
 	Lookahead clock.Duration
-	now       clock.Time
-	wires     map[string]*Wire
+	// Hand lets a frame pass from engine to engine uncopied, in a world with Lookahead.
+	Hand  pool.Hand
+	now   clock.Time
+	wires map[string]*Wire
 
 	tasks    []*task // started and not finished
 	runnable pool.Ring[*task]

@@ -4,11 +4,14 @@ import (
 	"net/netip"
 
 	"github.com/taprdma/taprdma/internal/inet"
+	"github.com/taprdma/taprdma/internal/pool"
 	"github.com/taprdma/taprdma/link"
 )
 
 // Config describes a switch. The zero value is a learning bridge.
 type Config struct {
+	// Hand, if set, is where the engine offers the buffer of each arriving frame.
+	Hand *pool.Hand
 	// MAC is the switch's own address. Frames sent to it are routed.
 	MAC inet.MAC
 	// Gateways are the addresses for which it answers ARP and neighbour discovery.

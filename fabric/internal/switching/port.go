@@ -47,7 +47,7 @@ func (p *port) Deliver(now clock.Time, frame []byte, t link.Ticket) bool {
 	return p.owner.forward(now, p, frame, t)
 }
 
-// offer queues pk, whole or trimmed, unless it must be dropped. The first queue to take it copies frame.
+// offer queues pk, whole or trimmed, unless it must be dropped. The first queue to take it keeps frame.
 func (p *port) offer(now clock.Time, pk *packet, class link.Class, frame []byte) (queued bool) {
 	if len(frame) > p.fullFrame() {
 		p.owner.Counters.Oversize++
@@ -59,7 +59,7 @@ func (p *port) offer(now clock.Time, pk *packet, class link.Class, frame []byte)
 	q := p.queue(class)
 	if pk.lossless || p.hasRoom(q, len(frame)) {
 		if pk.frame == nil {
-			pk.frame = pool.Copy(frame)
+			pk.frame = p.Hand().Keep(frame)
 		}
 		p.push(now, pk, class)
 		return true
@@ -118,10 +118,27 @@ func (p *port) resize(now clock.Time, q *queue, by int) {
 // Pending implements link.Client.
 func (p *port) Pending() link.ClassSet { return p.pending }
 
+// Hand lets the link relay frames uncopied, with Lend.
+func (p *port) Hand() *pool.Hand { return p.owner.cfg.Hand }
+
+// Lend gives up the buffer of a class's next frame, if a carrier can be built around that.
+func (p *port) Lend(class link.Class, offset, size int) (*pool.Buffer, []byte) {
+	pk := *p.queues[class].packets.At(0)
+	space := pk.frame.Surround(offset, size)
+	if space == nil || pk.queues > 1 {
+		return nil, nil
+	}
+	pk.lent = true
+	return pk.frame, space
+}
+
 // Pull implements link.Client.
 func (p *port) Pull(now clock.Time, class link.Class, buf []byte) int {
 	pk, q := p.pop(now, class), p.queues[class]
-	n := copy(buf, pk.frame.Bytes)
+	n := len(pk.frame.Bytes)
+	if !pk.lent { // or else buf is where it lies
+		n = copy(buf, pk.frame.Bytes)
+	}
 	p.owner.release(now, pk)
 	if p.isolated != nil && class == p.owner.cfg.Isolation.Class {
 		p.isolated.flows.Sent(now, flowOf(buf[:n]))

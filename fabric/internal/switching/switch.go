@@ -56,6 +56,7 @@ type packet struct {
 	// lossless says that flow control bounds it, so that no queue may refuse it.
 	lossless bool
 	flooded  bool
+	lent     bool // its buffer is the egress port's by now
 }
 
 // New returns a switch with no ports. It calls kick when a port has gained
@@ -160,9 +161,9 @@ func (s *Switch) newPacket(value packet) (pk *packet) {
 }
 
 func (s *Switch) recycle(pk *packet) {
-	if pk.frame != nil {
+	if pk.frame != nil && !pk.lent {
 		pk.frame.Free()
-		pk.frame = nil
 	}
+	pk.frame = nil
 	s.spare = append(s.spare, pk)
 }
