@@ -16,6 +16,7 @@ import (
 
 	"github.com/taprdma/taprdma/fabric"
 	"github.com/taprdma/taprdma/fabric/fabrictest"
+	"github.com/taprdma/taprdma/internal/race"
 	"github.com/taprdma/taprdma/link"
 )
 
@@ -123,6 +124,7 @@ func TestAnIncastIsMarkedAndTrimmedOnlyAsAsked(t *testing.T) {
 }
 
 func TestACutLinkLeavesTheRoutesAndComesBack(t *testing.T) {
+	race.SkipSequential(t)
 	const us = time.Microsecond
 	for _, features := range []link.Features{link.LLR | link.CBFC, link.PFC, link.None} {
 		// The sender's leaf is a hop away from the failure.

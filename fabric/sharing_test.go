@@ -13,6 +13,7 @@ import (
 
 	"github.com/taprdma/taprdma/fabric"
 	"github.com/taprdma/taprdma/fabric/fabrictest"
+	"github.com/taprdma/taprdma/internal/race"
 	"github.com/taprdma/taprdma/link"
 	"github.com/taprdma/taprdma/memreg"
 	"github.com/taprdma/taprdma/qp"
@@ -124,6 +125,7 @@ func TestIsolationKeepsOrderInRealTime(t *testing.T) {
 const twoTenants = "../examples/topologies/tenants.yaml"
 
 func TestTenantsGetTheirSharesOfALink(t *testing.T) {
+	race.SkipSequential(t)
 	for _, cfg := range []fabric.Config{
 		{CC: "none"}, {Transport: "rocev2", CC: "none", Link: link.Config{Features: link.PFC}}, {Transport: "sue"}, {Link: link.Config{Features: link.None}},
 	} {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/taprdma/taprdma/internal/race"
 	"github.com/taprdma/taprdma/link"
 )
 
@@ -117,6 +118,7 @@ func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 }
 
 func TestIdlePortsAreSmall(t *testing.T) {
+	race.SkipSequential(t)
 	heap := func() int {
 		var stats runtime.MemStats
 		runtime.GC()

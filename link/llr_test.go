@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/taprdma/taprdma/internal/race"
 	"github.com/taprdma/taprdma/link"
 )
 
@@ -187,6 +188,7 @@ func TestBehaviorsOutsideAdvance(t *testing.T) {
 }
 
 func TestGoodputFollowsTheGoBackNFormula(t *testing.T) {
+	race.SkipSequential(t)
 	const frames = 60_000
 	elapsed := func(loss float64) float64 {
 		cfg := usual(0)

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/taprdma/taprdma/internal/race"
 	"github.com/taprdma/taprdma/internal/stacktest"
 	"github.com/taprdma/taprdma/memreg"
 	"github.com/taprdma/taprdma/qp"
@@ -96,6 +97,7 @@ func (w *workload) fetch(s *qp.SendRequest, rng *rand.Rand, target []byte) {
 func TestRandomWorkloadMatchesAModel(t *testing.T) {
 	everywhere(t, runModel)
 	everyFaultOf(t, 8, func(t *testing.T, o stacktest.Options) {
+		race.SkipSequential(t)
 		o.Seed += 100
 		runModel(t, o)
 	})

@@ -43,6 +43,7 @@ func (r simRun) jain() float64 {
 }
 
 func TestNSCCOnAnIncast(t *testing.T) {
+	race.SkipSequential(t)
 	t.Parallel()
 	run := simulate(t, "--link none --traffic", flowsFile(t, 16, 15, 489, func(int) int { return 15 }))
 	if got := run.Totals; run.Tail > 2600 || got.Trims == 0 || got.Retransmits != got.Trims || run.jain() < 0.95 {
@@ -51,6 +52,7 @@ func TestNSCCOnAnIncast(t *testing.T) {
 }
 
 func TestSprayingOnHtsimsPermutation(t *testing.T) {
+	race.SkipSequential(t)
 	t.Parallel()
 	matrix := sharedWorkload(t, "perm_16n_16c_2MB.cm")
 	sprayed, single := simulate(t, "--link none --traffic", matrix), simulate(t, "--link none --paths 1 --traffic", matrix)
@@ -62,6 +64,7 @@ func TestSprayingOnHtsimsPermutation(t *testing.T) {
 var thousandHosts = flag.Bool("thousand-hosts", false, "also run a permutation of 1,024 hosts, which takes half a minute")
 
 func TestSprayingOnALargePermutation(t *testing.T) {
+	race.SkipSequential(t)
 	t.Parallel()
 	hosts := 16
 	if *thousandHosts {
@@ -89,6 +92,7 @@ func TestRCCCSharesTheLastLink(t *testing.T) {
 }
 
 func TestSprayingAvoidsADeadLink(t *testing.T) {
+	race.SkipSequential(t)
 	t.Parallel()
 	const hosts, packets, linksLeft = 4, 1000, 3
 	matrix := flowsFile(t, 2*hosts, hosts, packets, func(host int) int { return host + hosts })

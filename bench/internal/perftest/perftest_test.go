@@ -87,6 +87,7 @@ func TestLongRunIsSampledToItsEnd(t *testing.T) {
 }
 
 func TestAnyMixHasExactTotals(t *testing.T) {
+	race.SkipSequential(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	oneOf := func(choices ...int) int { return choices[random.IntN(len(choices))] }
 	for range 100 {
@@ -149,6 +150,7 @@ func TestRealTimeAndIdleRanks(t *testing.T) {
 }
 
 func TestFiguresFollowTheLink(t *testing.T) {
+	race.SkipSequential(t)
 	within := func(what string, got, least, most float64) {
 		t.Helper()
 		if got < least || got > most {
