@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/taprdma/taprdma/internal/clock"
+	"github.com/taprdma/taprdma/internal/pool"
 )
 
 func TestInboxIsAStableQueueByTime(t *testing.T) {
@@ -17,7 +18,7 @@ func TestInboxIsAStableQueueByTime(t *testing.T) {
 		for jack := range 100 {
 			if len(model) == 0 || rapid.IntRange(0, 2).Draw(t, "add") > 0 {
 				at := clock.Time(rapid.IntRange(0, 9).Draw(t, "at"))
-				b.add(at, jack, []byte{byte(jack)})
+				b.add(at, jack, pool.Copy([]byte{byte(jack)}))
 				model = append(model, arrival{at: at, jack: int32(jack)})
 				slices.SortStableFunc(model, func(x, y arrival) int { return cmp.Compare(x.at, y.at) })
 				continue
