@@ -82,7 +82,7 @@ func (b *inbox) add(at clock.Time, jack int, frame *pool.Buffer) {
 	b.arrivals = append(b.arrivals, arrival{at, frame, b.added, int32(jack)})
 }
 
-// take removes the earliest frame, which the caller frees. There must be one.
+// take removes the earliest frame, which the caller then owns. There must be one.
 func (b *inbox) take() arrival {
 	if b.unsorted {
 		b.unsorted = false

@@ -1,8 +1,8 @@
 // Package switching is a store-and-forward Ethernet switch and IP router. Like the
 // ports that it joins it is a state machine: it does no I/O and reads no clock.
 //
-// A frame is copied once, into a pooled buffer, and waits in the queue of its
-// egress port and class. Until it leaves it counts against the port by which it
+// A frame is copied into a pooled buffer, or stays in the one that Config.Hand offers, and waits in
+// the queue of its egress port and class. Until it leaves it counts against the port by which it
 // came, whose CBFC or PFC therefore holds back the sender. Where that port has
 // neither for the class, a full egress queue drops or trims.
 //
