@@ -11,10 +11,9 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"github.com/taprdma/taprdma/internal/tun"
 	"github.com/taprdma/taprdma/link"
 )
-
-const clonePath = "/dev/net/tun"
 
 // linkOverhead is what a frame may hold beyond the MTU: an Ethernet header and two VLAN tags.
 const linkOverhead = 14 + 2*4
@@ -115,30 +114,22 @@ func attach(device *netlink.Tuntap) (int, error) {
 // tryAttach finds out whether water would fail, and why. water itself leaks a
 // descriptor when it fails, which a caller that retries could not afford.
 func tryAttach(name string, multiQueue bool) error {
-	request, err := unix.NewIfreq(name)
-	if err != nil {
-		return err
-	}
-	flags := uint16(unix.IFF_TAP | unix.IFF_NO_PI)
+	flags := uint16(unix.IFF_TAP)
 	if multiQueue {
 		flags |= unix.IFF_MULTI_QUEUE
 	}
-	request.SetUint16(flags)
-
 	// A child forked now would hold the TAP until its exec, and water would find it busy.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	fd, err := unix.Open(clonePath, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return &os.PathError{Op: "open", Path: clonePath, Err: err}
-	}
-	defer unix.Close(fd)
-	switch err := unix.IoctlIfreq(fd, unix.TUNSETIFF, request); {
+	fd, _, err := tun.Attach(name, flags)
+	switch _, noDevice := errors.AsType[*os.PathError](err); {
+	case err == nil:
+		return os.NewSyscallError("close", unix.Close(fd))
 	case errors.Is(err, unix.EBUSY):
 		return ErrBusy
-	case errors.Is(err, unix.EPERM):
-		return fmt.Errorf("it belongs to another user or group: %w", err)
+	case errors.Is(err, unix.EPERM) && !noDevice:
+		return fmt.Errorf("it belongs to another user or group: %w", unix.EPERM)
 	default:
-		return os.NewSyscallError("TUNSETIFF", err)
+		return err
 	}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/taprdma/taprdma/internal/netlab"
 	"github.com/taprdma/taprdma/internal/sockets"
+	"github.com/taprdma/taprdma/internal/tun"
 )
 
 // trialEnv makes a copy of this program run one trial, and print its checks. It holds the trial's name and a number of hosts.
@@ -82,10 +83,8 @@ func skip(names []string, needed string) (checks []Check) {
 	return checks
 }
 
-const tunPath = "/dev/net/tun"
-
 func checkTun() Check {
-	fd, err := unix.Open(tunPath, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(tun.Path, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err == nil {
 		defer unix.Close(fd)
 		_, err = unix.IoctlGetUint32(fd, unix.TUNGETFEATURES)
@@ -94,7 +93,7 @@ func checkTun() Check {
 	fix := "sudo modprobe tun"
 	switch {
 	case err == nil:
-		return Check{Name: tunPath, Status: OK, Detail: "opened for reading and writing"}
+		return Check{Name: tun.Path, Status: OK, Detail: "opened for reading and writing"}
 	case errors.Is(err, unix.ENOENT):
 		fix += ", or sudo mkdir -p /dev/net && sudo mknod -m 666 /dev/net/tun c 10 200; " + inContainer
 	case errors.Is(err, unix.EACCES):
@@ -104,7 +103,7 @@ func checkTun() Check {
 	case fd >= 0:
 		fix = "it is not the TUN device: sudo rm /dev/net/tun && sudo mknod -m 666 /dev/net/tun c 10 200"
 	}
-	return Check{tunPath, Failed, err.Error(), fix}
+	return Check{tun.Path, Failed, err.Error(), fix}
 }
 
 func checkUserNamespaces(ctx context.Context, needed bool) Check {

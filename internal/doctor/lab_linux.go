@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/taprdma/taprdma/internal/netlab"
+	"github.com/taprdma/taprdma/internal/tun"
 	"github.com/taprdma/taprdma/link"
 	"github.com/taprdma/taprdma/tap"
 )
@@ -25,7 +26,7 @@ func tryLab(hosts int) []Check {
 	}
 	checks := []Check{
 		{Name: labChecks[0], Status: OK, Detail: "made one, inside new PID and mount namespaces"},
-		part("TAP", "made one", ns.TryTAP(), "mend "+tunPath+"; a security module may also forbid it"),
+		part("TAP", "made one", ns.TryTAP(), "mend "+tun.Path+"; a security module may also forbid it"),
 		part("veth", "made a pair", ns.TryVeth(), fmt.Sprintf(moduleFix, "veth", "CONFIG_VETH")),
 	}
 	if checks[2].Status == Failed {

@@ -4,12 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"time"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
+
+	"github.com/taprdma/taprdma/internal/tun"
 )
 
 const (
@@ -120,22 +121,13 @@ func (e End) plug() error {
 
 // addTAP makes a TAP that outlives its descriptor, in the thread's namespace.
 func addTAP(name string) error {
-	const clonePath = "/dev/net/tun"
-	request, err := unix.NewIfreq(name)
+	fd, _, err := tun.Attach(name, unix.IFF_TAP|unix.IFF_TUN_EXCL)
 	if err != nil {
 		return err
 	}
-	request.SetUint16(unix.IFF_TAP | unix.IFF_NO_PI | unix.IFF_TUN_EXCL)
-	fd, err := unix.Open(clonePath, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return &os.PathError{Op: "open", Path: clonePath, Err: err}
-	}
 	defer unix.Close(fd)
-	if err = unix.IoctlIfreq(fd, unix.TUNSETIFF, request); err == nil {
-		err = unix.IoctlSetInt(fd, unix.TUNSETPERSIST, 1)
-	}
-	if err != nil {
-		return fmt.Errorf("make TAP %s: %w", name, err)
+	if err := unix.IoctlSetInt(fd, unix.TUNSETPERSIST, 1); err != nil {
+		return fmt.Errorf("make TAP %s persist: %w", name, err)
 	}
 	return nil
 }

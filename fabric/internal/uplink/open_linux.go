@@ -16,6 +16,7 @@ import (
 
 	"github.com/taprdma/taprdma/internal/jobenv"
 	"github.com/taprdma/taprdma/internal/netlab"
+	"github.com/taprdma/taprdma/internal/tun"
 	"github.com/taprdma/taprdma/tap"
 )
 
@@ -193,23 +194,10 @@ const namePattern = "taprdma%d"
 
 // openDevice attaches to a TAP or TUN, which it makes if there is none of that name.
 func openDevice(name string, mode uint16) (fd int, actual string, err error) {
-	const clonePath = "/dev/net/tun"
-	request, err := unix.NewIfreq(name)
-	if err != nil {
-		return 0, "", fmt.Errorf("interface name %q: %w", name, err)
+	if fd, actual, err = tun.Attach(name, mode); errors.Is(err, unix.EBUSY) {
+		err = fmt.Errorf("open %s: %w", name, tap.ErrBusy)
 	}
-	request.SetUint16(mode | unix.IFF_NO_PI)
-	if fd, err = unix.Open(clonePath, unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err != nil {
-		return 0, "", &os.PathError{Op: "open", Path: clonePath, Err: err}
-	}
-	if err = unix.IoctlIfreq(fd, unix.TUNSETIFF, request); errors.Is(err, unix.EBUSY) {
-		err = tap.ErrBusy
-	}
-	if err != nil {
-		_ = unix.Close(fd) // nothing was written
-		return 0, "", fmt.Errorf("open %s: %w", strings.Replace(name, "%d", "N", 1), err)
-	}
-	return fd, request.Name(), nil
+	return fd, actual, err
 }
 
 func raise(device netlink.Link, mtu int) error {

@@ -1,0 +1,2 @@
+// Package tun attaches to Linux's TAP and TUN interfaces.
+package tun
