@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"testing"
 	"time"
 
@@ -189,4 +190,15 @@ func TestFailedDatagramLeavesTheDeviceQuiet(t *testing.T) {
 	}
 	r.A.Post(qp.SendRequest{ID: 2, Op: qp.Send, To: qp.Destination{IP: r.B.Addr()}})
 	r.A.Sent(2, qp.Success)
+}
+
+func TestALongTimeoutEndsAWaitBeforeTheSimulationStalls(t *testing.T) {
+	const timeout = 5 * time.Minute
+	r := stacktest.New(t, stacktest.Options{})
+	r.A.Config.Timeout = timeout
+	r.Connect()
+	r.Filter = dropAll
+	if err := r.A.QP.Wait(t.Context()); !errors.Is(err, qp.ErrPeerLost) || r.Elapsed() < timeout {
+		t.Errorf("after %v: %v", r.Elapsed(), err)
+	}
 }

@@ -103,6 +103,9 @@ func (d *Device) settings(cfg *qp.Config) (s queue.Settings, err error) {
 	if err := cmp.Or(d.usable(), d.check(cfg), s.Attrs.Complete(), mtuErr); err != nil {
 		return s, err
 	}
+	if world := d.engine.World(); world != nil {
+		world.Outlast(clock.FromStd(cfg.Timeout))
+	}
 	number := d.cm.NextNumber()
 	for d.datagrams.Conns[number] != nil {
 		number = d.cm.NextNumber()

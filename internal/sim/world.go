@@ -26,6 +26,8 @@ const (
 	// so an empty event queue alone would not show it. It outlasts every
 	// default timeout, so that a failure with a cause comes first.
 	stallTime = 30 * clock.Second
+	// longestTimeout is the most that Outlast heeds. A longer one is meant never to end.
+	longestTimeout = 3600 * clock.Second
 	// stallNames is how many blocked tasks a stall's error describes.
 	stallNames = 8
 	// contextEvents is how many events pass between looks at contexts that
@@ -60,12 +62,13 @@ type World struct {
 	contextsDue  clock.Time // when to look for cancelled contexts
 	gauges       []func() uint64
 	lastProgress uint64
+	stallTime    clock.Duration
 	stallAt      clock.Time
 }
 
 // New returns an empty world at time zero.
 func New() *World {
-	w := &World{wires: map[string]*Wire{}, contextsDue: clock.Never, stallAt: clock.Time(stallTime)}
+	w := &World{wires: map[string]*Wire{}, contextsDue: clock.Never, stallTime: stallTime, stallAt: clock.Time(stallTime)}
 	w.owner.init(w, "the caller")
 	return w
 }
@@ -75,6 +78,14 @@ func (w *World) Now() clock.Time { return w.now }
 
 // WatchProgress adds a counter that rises while useful work is being done.
 func (w *World) WatchProgress(gauge func() uint64) { w.gauges = append(w.gauges, gauge) }
+
+// Outlast keeps the run from counting as stalled while a timeout of this length may yet end a wait.
+func (w *World) Outlast(timeout clock.Duration) {
+	if timeout <= longestTimeout && 2*timeout > w.stallTime {
+		w.stallTime = 2 * timeout
+		w.stallAt = w.now.Add(w.stallTime)
+	}
+}
 
 // Run advances the world until every task has returned. If ctx ends or the
 // world stalls, every blocking call fails from then on and Run returns why.
@@ -109,7 +120,7 @@ func (w *World) step() {
 
 // ran notes that user code had a turn, in which it may have cancelled contexts.
 func (w *World) ran() {
-	w.stallAt = w.now.Add(stallTime)
+	w.stallAt = w.now.Add(w.stallTime)
 	if len(w.tasks) <= fewTasks {
 		w.contextsDue = w.now
 	} else {
@@ -147,7 +158,7 @@ func (w *World) progressed(next clock.Time) bool {
 	if progress == w.lastProgress && w.alarms == 0 {
 		return false
 	}
-	w.lastProgress, w.stallAt = progress, next.Add(stallTime)
+	w.lastProgress, w.stallAt = progress, next.Add(w.stallTime)
 	return true
 }
 
