@@ -103,7 +103,6 @@ func (m *Manager) receiveRequest(from *origin, msg *message) {
 		r = &Request{Peer: msg.Sender, Data: bytes.Clone(msg.Data), listener: l, from: *from, caller: who, asked: *msg}
 		r.Peer.IP, r.asked.Data = who.ip, nil
 		if from.format.ReceiverPicksPSN() {
-			const psnMask = 1<<24 - 1
 			r.Peer.StartPSN = m.env.Rand.Uint32() & psnMask
 		}
 		m.requests[r.caller] = r
