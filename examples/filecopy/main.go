@@ -9,6 +9,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -57,6 +58,9 @@ func resolve(path, name string, mode fs.FileMode) (string, fs.FileMode, error) {
 	}
 	old, err := statRegular(path)
 	if errors.Is(err, fs.ErrNotExist) {
+		if target, err := os.Readlink(path); err == nil {
+			return "", 0, fmt.Errorf("%s is a link to %s: %w", path, target, fs.ErrNotExist)
+		}
 		_, err = os.Stat(filepath.Dir(path))
 		return path, mode.Perm(), err
 	}

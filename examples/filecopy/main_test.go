@@ -64,3 +64,15 @@ func TestAFailedCopyLosesNothing(t *testing.T) {
 	exampletest.Run(t, "--wire sim", []string{source, filepath.Join(old+"-missing", "copy")}, 1, "data-missing")
 	wantOnly(t, old, data, 0o600)
 }
+
+func TestALinkToNothingStays(t *testing.T) {
+	source, _ := makeFile(t, 10, 0o600)
+	link := filepath.Join(t.TempDir(), "link")
+	if err := os.Symlink("elsewhere", link); err != nil {
+		t.Skip(err)
+	}
+	exampletest.Run(t, "--wire sim", []string{source, link}, 1, "is a link to elsewhere")
+	if target, err := os.Readlink(link); target != "elsewhere" {
+		t.Errorf("the link leads to %q: %v", target, err)
+	}
+}
