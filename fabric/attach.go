@@ -148,7 +148,7 @@ func (p *process) count() []byte {
 	if p.device == nil {
 		return report{}.encode()
 	}
-	return report{Totals: deviceTotals(p.device)}.encode()
+	return report{Totals: DeviceTotals(p.device)}.encode()
 }
 
 func (p *process) barrier(ctx context.Context, _ int) error { return p.line.Barrier(ctx) }

@@ -205,7 +205,7 @@ func (f *Fabric) windDown(c *crew) {
 func (f *Fabric) Totals() Totals {
 	t := f.switches.totals()
 	for _, device := range f.devices {
-		t.add(deviceTotals(device))
+		t.add(DeviceTotals(device))
 	}
 	return t
 }

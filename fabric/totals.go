@@ -86,7 +86,8 @@ func portTotals(c link.Counters, wireDrops uint64) Totals {
 	}
 }
 
-func deviceTotals(device *stack.Device) Totals {
+// DeviceTotals returns one device's share of the totals, for a program that opens its own.
+func DeviceTotals(device *stack.Device) Totals {
 	c := device.Counters()
 	t := portTotals(c.Link, c.WireDrops)
 	t.Packets, t.Retransmits, t.OutOfOrder = c.Transport.Packets, c.Transport.Retransmits, c.Transport.OutOfOrder

@@ -92,7 +92,7 @@ func (c *control) snapshot(device *stack.Device) func(context.Context) (fabric.T
 		if _, err := trade(ctx, nil); err != nil {
 			return theirs, err
 		}
-		own := deviceTotals(device.Counters())
+		own := fabric.DeviceTotals(device)
 		own.Packets -= c.sent // those between two snapshots are a packet each
 		message, err := binary.Append(nil, binary.BigEndian, own)
 		if err != nil {
@@ -103,15 +103,5 @@ func (c *control) snapshot(device *stack.Device) func(context.Context) (fabric.T
 		}
 		_, err = binary.Decode(message, binary.BigEndian, &theirs)
 		return own.Sub(fabric.Totals{}.Sub(theirs)), err // their sum
-	}
-}
-
-func deviceTotals(c stack.Counters) fabric.Totals {
-	return fabric.Totals{
-		Packets: c.Transport.Packets, Retransmits: c.Transport.Retransmits, OutOfOrder: c.Transport.OutOfOrder, CNPs: c.Transport.CNPs,
-		LLRReplays:   c.Link.LLR.TxReplay,
-		CreditStalls: c.Link.CreditStalls, CreditStallMicros: c.Link.CreditStallTime.Microseconds(),
-		Pauses: c.Link.Pauses, PausedMicros: c.Link.PausedTime.Microseconds(),
-		BufferDrops: c.Link.BufferDrops + c.WireDrops, WireBytes: c.Link.WireBytes,
 	}
 }

@@ -94,7 +94,7 @@ func (plan *Plan) RunStock(ctx context.Context, end Stock) (err error) {
 	if err := s.connectQPs(); err != nil {
 		return err
 	}
-	s.before = deviceTotals(s.device.Counters())
+	s.before = fabric.DeviceTotals(s.device)
 	if err := s.script(ctx); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/taprdma/taprdma/bench/internal/perftest/exchange"
 	"github.com/taprdma/taprdma/bench/internal/units"
+	"github.com/taprdma/taprdma/fabric"
 	"github.com/taprdma/taprdma/memreg"
 	"github.com/taprdma/taprdma/qp"
 )
@@ -84,7 +85,7 @@ func (s *stockSession) runPass(ctx context.Context, p pass) (r Result, err error
 }
 
 func (s *stockSession) emit(r Result) error {
-	now := deviceTotals(s.device.Counters())
+	now := fabric.DeviceTotals(s.device)
 	r.Totals, r.MTU, r.Legs, s.before = now.Sub(s.before), s.terms.MTU, s.test.legs(), now
 	s.wrong += r.Wrong
 	return s.Emit(r)
