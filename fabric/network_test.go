@@ -256,7 +256,7 @@ func TestTheTelemetryFileAddsUpAndSkipsIdleTime(t *testing.T) {
 			return n
 		}
 		if row[3] == "host0" && column("class") == int(link.ClassData) {
-			busy, frames, marks, deepest = busy+1, frames+column("frames"), marks+column("ecn_marks"), max(deepest, column("mean_bytes"))
+			busy, frames, marks, deepest = busy+1, frames+column("tx_packets"), marks+column("ecn_marks"), max(deepest, column("mean_bytes"))
 		}
 	}
 	// 2 MiB take 173 µs.

@@ -15,7 +15,7 @@ import (
 	"github.com/taprdma/taprdma/link"
 )
 
-const telemetryHeader = "time_us,switch,port,peer,class,bytes,mean_bytes,frames,tx_bytes,ecn_marks,trims,drops\n"
+const telemetryHeader = "time_us,switch,port,peer,class,bytes,mean_bytes,tx_packets,tx_bytes,ecn_marks,trims,drops\n"
 
 // A recorder writes Config.TelemetryFile: at the end of each interval, a row for each queue that was in use
 // during it. It sleeps while the fabric is idle. Its operator's lock guards it.

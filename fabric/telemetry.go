@@ -62,7 +62,7 @@ type QueueTelemetry struct {
 	// ByteMicros is the depth summed over time. Its growth over a span, divided by the span, is the mean depth.
 	ByteMicros float64 `json:"byte_us"`
 	// TxFrames and TxBytes count what has left, and ECNMarks the frames that this queue marked.
-	TxFrames uint64 `json:"frames"`
+	TxFrames uint64 `json:"tx_packets"`
 	TxBytes  uint64 `json:"tx_bytes"`
 	ECNMarks uint64 `json:"ecn_marks"`
 	// Of the lossy frames that found it full, Trims went on without their payload and Drops did not.

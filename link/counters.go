@@ -3,9 +3,9 @@ package link
 // Counters say what a port has done since it was made.
 type Counters struct {
 	// The client's frames, padded and without FCS: pulled and sent, and delivered. Replays do not count.
-	TxFrames uint64 `json:"tx_frames"`
+	TxFrames uint64 `json:"tx_packets"`
 	TxBytes  uint64 `json:"tx_bytes"`
-	RxFrames uint64 `json:"rx_frames"`
+	RxFrames uint64 `json:"rx_packets"`
 	RxBytes  uint64 `json:"rx_bytes"`
 	// WireBytes is all that took time on the line: frames with preamble, FCS and gap, and CtlOS.
 	WireBytes uint64 `json:"wire_bytes"`
@@ -21,13 +21,13 @@ type Counters struct {
 	// PausedTime is how long the peer has paused this port, summed over the priorities.
 	PausedTime Duration `json:"paused_ps"`
 	// BufferDrops counts frames of a lossless class that found the ingress buffer full.
-	BufferDrops uint64 `json:"buffer_drops"`
+	BufferDrops uint64 `json:"rx_discards_phy"`
 	// PeakBufferBytes is the most that the client has kept at once, over all classes.
 	PeakBufferBytes uint64 `json:"peak_buffer_bytes"`
 
 	// FCSErrors counts frames that arrived damaged or poisoned; SymbolErrors, damaged preambles and CtlOS.
-	FCSErrors    uint64 `json:"fcs_errors"`
-	SymbolErrors uint64 `json:"symbol_errors"`
+	FCSErrors    uint64 `json:"rx_crc_errors_phy"`
+	SymbolErrors uint64 `json:"rx_symbol_err_phy"`
 	// Malformed counts wire frames and control messages that could not be read.
 	Malformed uint64 `json:"malformed"`
 	// IgnoredControl counts MAC Control frames and CtlOS of a protocol that is not in force.
@@ -42,7 +42,7 @@ type Counters struct {
 	LLDPReceived uint64 `json:"lldp_received"`
 	PeerRestarts uint64 `json:"peer_restarts"`
 	// Downs counts the outages that LLR did not hide, and DownDrops the frames dropped during them.
-	Downs     uint64 `json:"downs"`
+	Downs     uint64 `json:"link_down_events_phy"`
 	DownDrops uint64 `json:"down_drops"`
 	// CutDrops counts the carriers and plain frames that were on the cable, or came, when it was pulled or the link started over.
 	CutDrops uint64 `json:"cut_drops"`

@@ -45,10 +45,10 @@ type LLRCounters struct {
 
 // CBFCCounters count updates and credits, over all classes.
 type CBFCCounters struct {
-	TxCFUpdates uint64 `json:"tx_cf_updates"`
-	RxCFUpdates uint64 `json:"rx_cf_updates"`
-	TxCCUpdates uint64 `json:"tx_cc_updates"`
-	RxCCUpdates uint64 `json:"rx_cc_updates"`
+	TxCFUpdates uint64 `json:"num_cf_update_messages_tx"`
+	RxCFUpdates uint64 `json:"num_cf_update_messages_rx"`
+	TxCCUpdates uint64 `json:"num_cc_update_messages_tx"`
+	RxCCUpdates uint64 `json:"num_cc_update_messages_rx"`
 	// Credits that this port has spent and got back, holds now, and held at most.
 	SenderConsumed uint64 `json:"sender_credits_consumed"`
 	SenderFreed    uint64 `json:"sender_credits_freed"`

@@ -63,7 +63,7 @@ func (c *switchCommand) Run(ctx context.Context) error {
 
 func printSwitch(s fabric.SwitchTelemetry) error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, "port\ttap\trx_frames\trx_bytes\ttx_frames\ttx_bytes\tdrops\tecn_marks\ttrims\tpauses\tcredit_stalls\tllr_replays")
+	fmt.Fprintln(out, "port\ttap\trx_packets\trx_bytes\ttx_packets\ttx_bytes\tdrops\tecn_marks\ttrims\tpauses\tcredit_stalls\tllr_replays")
 	for _, port := range s.Ports {
 		l, sum := port.Link, fabric.QueueTelemetry{Drops: port.Link.BufferDrops}
 		for _, q := range port.Queues {

@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"cmp"
 	"reflect"
 	"strings"
 
@@ -70,20 +69,9 @@ func (c Counters) add(name string, v reflect.Value) {
 	}
 }
 
-// portNames are mlx5's and SAI's for those of a port's counters that have another in link.Counters.
-var portNames = map[string]string{
-	"tx_frames": "tx_packets", "rx_frames": "rx_packets", "buffer_drops": "rx_discards_phy",
-	"fcs_errors": "rx_crc_errors_phy", "symbol_errors": "rx_symbol_err_phy", "downs": "link_down_events_phy",
-	"cbfc_tx_cf_updates": "cbfc_num_cf_update_messages_tx", "cbfc_rx_cf_updates": "cbfc_num_cf_update_messages_rx",
-	"cbfc_tx_cc_updates": "cbfc_num_cc_update_messages_tx", "cbfc_rx_cc_updates": "cbfc_num_cc_update_messages_rx",
-}
-
 // PortRows reads a port and its VCs. Its owner must be held still.
 func PortRows(node, peer string, port *link.Port, wire link.Wire) []Row {
-	counters := Counters{"wire_drops": wire.Drops(), "wire_write_drops": WriteDrops(wire)}
-	for name, value := range (Counters{}).Add("", new(port.Counters())) {
-		counters[cmp.Or(portNames[name], name)] = value
-	}
+	counters := Counters{"wire_drops": wire.Drops(), "wire_write_drops": WriteDrops(wire)}.Add("", new(port.Counters()))
 	rows := []Row{{Node: node, Scope: Port, Port: wire.Info().Name, Peer: peer, State: port.Status().String(), Counters: counters}}
 	for _, c := range port.ClassCounters() {
 		rows = append(rows, Row{Node: node, Scope: VC, Port: rows[0].Port, VC: &c.Class, Counters: Counters{}.Add("", &c)})
