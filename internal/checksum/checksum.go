@@ -15,7 +15,20 @@ type Polynomial struct {
 	shifts  [maxStretchBits - minStretchBits + 1]shift
 	// short is the most bytes for which the CRC instruction is the quickest way.
 	short int
+	width width
 }
+
+// A width is the bits in the vectors of carry-less multiplication.
+type width int
+
+const (
+	noVectors width = 0
+	avx2      width = 256
+	avx512    width = 512
+)
+
+// The fewest bytes that each width folds. One has to add the CRC so far to them, and the other loads whole lanes.
+const minFold512, minFold256 = 4, 16
 
 var (
 	// Castagnoli is CRC-32C: UET's, and the FCS inside a carrier.
@@ -25,9 +38,11 @@ var (
 )
 
 func newPolynomial(reversed uint32) *Polynomial {
-	p := &Polynomial{folding: newFolding(reversed), table: crc32.MakeTable(reversed), shifts: newShifts(reversed), short: -1}
+	p := &Polynomial{folding: newFolding(reversed), table: crc32.MakeTable(reversed), shifts: newShifts(reversed), short: -1, width: widest()}
 	if reversed == crc32.Castagnoli && hasInstruction {
-		p.short = 256
+		if p.short = 256; p.width == avx2 {
+			p.short = 64
+		}
 	}
 	return p
 }
@@ -40,8 +55,10 @@ func (p *Polynomial) Update(sum uint32, b []byte) uint32 {
 	switch {
 	case len(b) <= p.short:
 		return shortCastagnoli(sum, b)
-	case canFold && len(b) >= minFold:
-		return fold(&p.folding, sum, b)
+	case p.width == avx512 && len(b) >= minFold512:
+		return fold512(&p.folding, sum, b)
+	case p.width == avx2 && len(b) >= minFold256:
+		return fold256(&p.folding, sum, b)
 	default:
 		return crc32.Update(sum, p.table, b)
 	}
@@ -49,8 +66,12 @@ func (p *Polynomial) Update(sum uint32, b []byte) uint32 {
 
 // copySum copies src to dst and returns its CRC. Both are as long as a stretch.
 func (p *Polynomial) copySum(dst, src []byte) uint32 {
-	if canFold && !race.Enabled { // the race detector cannot see what assembly reads
-		return copyFold(&p.folding, dst, src)
+	switch {
+	case p.width == noVectors || race.Enabled: // the race detector cannot see what assembly reads
+		return p.Sum(dst[:copy(dst, src)])
+	case p.width == avx2:
+		return copyFold256(&p.folding, dst, src)
+	default:
+		return copyFold512(&p.folding, dst, src)
 	}
-	return p.Sum(dst[:copy(dst, src)])
 }

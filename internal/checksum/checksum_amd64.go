@@ -2,15 +2,30 @@ package checksum
 
 import "golang.org/x/sys/cpu"
 
-var canFold = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI2 && cpu.X86.HasAVX512VPCLMULQDQ && cpu.X86.HasBMI2
-
 var hasInstruction = cpu.X86.HasSSE42
+
+func widest() width {
+	switch has := &cpu.X86; {
+	case !has.HasAVX2 || !has.HasVPCLMULQDQ:
+		return noVectors
+	case has.HasAVX512BW && has.HasAVX512VBMI2 && has.HasAVX512VPCLMULQDQ && has.HasBMI2:
+		return avx512
+	default:
+		return avx2
+	}
+}
 
 //go:noescape
 func shortCastagnoli(sum uint32, b []byte) uint32
 
 //go:noescape
-func fold(f *folding, sum uint32, b []byte) uint32
+func fold256(f *folding, sum uint32, b []byte) uint32
 
 //go:noescape
-func copyFold(f *folding, dst, src []byte) uint32
+func copyFold256(f *folding, dst, src []byte) uint32
+
+//go:noescape
+func fold512(f *folding, sum uint32, b []byte) uint32
+
+//go:noescape
+func copyFold512(f *folding, dst, src []byte) uint32

@@ -2,8 +2,12 @@
 
 package checksum
 
-const canFold, hasInstruction = false, false
+const hasInstruction = false
 
-func shortCastagnoli(uint32, []byte) uint32    { panic("checksum: amd64 only") }
-func fold(*folding, uint32, []byte) uint32     { panic("checksum: amd64 only") }
-func copyFold(*folding, []byte, []byte) uint32 { panic("checksum: amd64 only") }
+func widest() width { return noVectors }
+
+func shortCastagnoli(uint32, []byte) uint32       { panic("checksum: amd64 only") }
+func fold256(*folding, uint32, []byte) uint32     { panic("checksum: amd64 only") }
+func copyFold256(*folding, []byte, []byte) uint32 { panic("checksum: amd64 only") }
+func fold512(*folding, uint32, []byte) uint32     { panic("checksum: amd64 only") }
+func copyFold512(*folding, []byte, []byte) uint32 { panic("checksum: amd64 only") }

@@ -19,10 +19,12 @@ func TestReadsNothingOutsideItsBytes(t *testing.T) {
 	if err := unix.Mprotect(page, unix.PROT_READ); err != nil {
 		t.Fatal(err)
 	}
-	for n := range 1024 {
-		for _, b := range [][]byte{page[:n], page[size-n:]} {
-			if IEEE.Sum(b) != crc32.ChecksumIEEE(b) {
-				t.Fatalf("wrong at %d bytes", n)
+	for name, p := range polynomials() {
+		for n := range 1024 {
+			for _, b := range [][]byte{page[:n], page[size-n:]} {
+				if p.Sum(b) != crc32.Checksum(b, p.table) {
+					t.Fatalf("%s is wrong at %d bytes", name, n)
+				}
 			}
 		}
 	}

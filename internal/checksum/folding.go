@@ -14,13 +14,12 @@ type folding struct {
 	last [4]lane
 	// barrett is x^95/P and P·x^31, which divide by two multiplications.
 	barrett lane
+	// by folds onto what is 1 to 63 bytes later.
+	by [64]lane
 }
 
 // A lane multiplies the earlier and the later half of 16 bytes.
 type lane [2]uint64
-
-// minFold leaves room to add the CRC so far to the first bytes.
-const minFold = 4
 
 func newFolding(reversed uint32) folding {
 	p := 1<<32 | uint64(bits.Reverse32(reversed))
@@ -30,12 +29,16 @@ func newFolding(reversed uint32) folding {
 		return lane{bits.Reverse64(earlier), bits.Reverse64(later)}
 	}
 	inverse, _ := divide(95, p)
-	return folding{
+	f := folding{
 		by256:   across(256),
 		by64:    across(64),
 		last:    [4]lane{across(48 + 4), across(32 + 4), across(16 + 4), across(4)},
 		barrett: lane{bits.Reverse64(inverse), bits.Reverse64(p << 31)},
 	}
+	for bytes := 1; bytes < len(f.by); bytes++ {
+		f.by[bytes] = across(bytes)
+	}
+	return f
 }
 
 // divide divides x^n by p, of degree 32. It keeps the quotient's lowest 64 terms.

@@ -15,7 +15,7 @@ func randomBytes(n int) []byte {
 
 func TestMemoGivesTheCRCOfAnyRange(t *testing.T) {
 	const before, after = 77, 9
-	for _, p := range []*Polynomial{Castagnoli, IEEE} {
+	for name, p := range polynomials() {
 		for _, n := range []int{0, 1023, 1024, 1025, 2048, 4095, 4096, 8192, 20_000} {
 			src := randomBytes(n + 1)[1:]
 			frame := randomBytes(before + n + after)
@@ -23,15 +23,15 @@ func TestMemoGivesTheCRCOfAnyRange(t *testing.T) {
 			copy(want[before:], src)
 			var copied, noted Memo
 			if got := copied.Copy(p, frame[before:], src); got != n || !bytes.Equal(frame, want) {
-				t.Fatalf("a copy of %d bytes took %d, or spoiled the frame", n, got)
+				t.Fatalf("%s: a copy of %d bytes took %d, or spoiled the frame", name, n, got)
 			}
 			noted.Note(p, frame[:before+n])
 			ranges := [][]byte{frame, frame[before:], frame[before+1:], frame[:before+n], frame[:before+n-1], frame[:5], want}
 			for i, b := range ranges {
 				for _, m := range []*Memo{&copied, &noted, nil} {
-					for _, asked := range []*Polynomial{Castagnoli, IEEE} {
+					for _, asked := range []*Polynomial{p, Castagnoli, IEEE} {
 						if got, want := m.Update(asked, 7, b), crc32.Update(7, asked.table, b); got != want {
-							t.Errorf("%d bytes, range %d: got %#x, want %#x", n, i, got, want)
+							t.Errorf("%s, %d bytes, range %d: got %#x, want %#x", name, n, i, got, want)
 						}
 					}
 				}

@@ -25,8 +25,8 @@
 	VPEXTRD       $2, X0, AX \
 	NOTL          AX
 
-// func fold(f *folding, sum uint32, b []byte) uint32
-TEXT ·fold(SB), NOSPLIT, $0-44
+// func fold512(f *folding, sum uint32, b []byte) uint32
+TEXT ·fold512(SB), NOSPLIT, $0-44
 	MOVQ f+0(FP), DI
 	MOVL sum+8(FP), AX
 	MOVQ b_base+16(FP), SI
@@ -117,9 +117,9 @@ reduce:
 	ADDQ      $256, SI   \
 	ADDQ      $256, BX
 
-// func copyFold(f *folding, dst, src []byte) uint32
+// func copyFold512(f *folding, dst, src []byte) uint32
 // The length is a multiple of 256, and at least 512.
-TEXT ·copyFold(SB), NOSPLIT, $0-60
+TEXT ·copyFold512(SB), NOSPLIT, $0-60
 	MOVQ            f+0(FP), DI
 	MOVQ            dst_base+8(FP), BX
 	MOVQ            src_base+32(FP), SI
@@ -147,41 +147,4 @@ four:
 	REDUCE
 	MOVL            AX, ret+56(FP)
 	VZEROUPPER
-	RET
-
-// func shortCastagnoli(sum uint32, b []byte) uint32
-TEXT ·shortCastagnoli(SB), NOSPLIT, $0-36
-	MOVL sum+0(FP), AX
-	MOVQ b_base+8(FP), SI
-	MOVQ b_len+16(FP), DX
-	NOTL AX
-	SUBQ $8, DX
-	JB   four
-
-eight:
-	CRC32Q (SI), AX
-	ADDQ   $8, SI
-	SUBQ   $8, DX
-	JAE    eight
-
-four:
-	TESTB  $4, DX
-	JZ     two
-	CRC32L (SI), AX
-	ADDQ   $4, SI
-
-two:
-	TESTB  $2, DX
-	JZ     one
-	CRC32W (SI), AX
-	ADDQ   $2, SI
-
-one:
-	TESTB  $1, DX
-	JZ     done
-	CRC32B (SI), AX
-
-done:
-	NOTL AX
-	MOVL AX, ret+32(FP)
 	RET
