@@ -22,7 +22,7 @@ const (
 	// Once this many posts have come within maxHold, only one in as many reads the clock.
 	clockEvery = 8
 	// heldPosts is how many posts go without the rest of their burst, so that the peer works on them meanwhile.
-	heldPosts = 6 * clockEvery
+	heldPosts = 5 * clockEvery
 	// smallFrame is the most bytes read whose acknowledgement is worth holding.
 	smallFrame = 8 << 10
 )
