@@ -25,7 +25,7 @@ const (
 	revoked     = 0 // the client that loses its key after one request
 
 	maxClients = 10_000
-	maxTimeout = 20 * time.Second // a simulation in which nothing happens for 30 seconds counts as stalled
+	maxTimeout = time.Hour // a simulation counts as stalled before a longer one ends
 )
 
 type options struct {

@@ -19,7 +19,7 @@ func TestServesRevokesAndNoticesADeath(t *testing.T) {
 func TestBadFlags(t *testing.T) {
 	exampletest.Run(t, "--clients 1", nil, 2, "from 2 to 10000")
 	exampletest.Run(t, "--clients 10001", nil, 2, "from 2 to 10000")
-	exampletest.Run(t, "--timeout 1ns", nil, 2, "from 1ms to 20s")
-	exampletest.Run(t, "--timeout 1m", nil, 2, "from 1ms to 20s")
+	exampletest.Run(t, "--timeout 1ns", nil, 2, "from 1ms to 1h")
+	exampletest.Run(t, "--timeout 2h", nil, 2, "from 1ms to 1h")
 	exampletest.Run(t, "--ranks 2", nil, 2, "at least 3 ranks")
 }
