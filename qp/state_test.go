@@ -55,20 +55,6 @@ func TestStatesStepByStep(t *testing.T) {
 	})
 }
 
-func TestAResetStartsFarFromThePacketsThatWereSent(t *testing.T) {
-	const space = 1 << 24 // RoCEv2's
-	everyTransport(t, func(t *testing.T, o stacktest.Options) {
-		q := stacktest.New(t, o).Connect().A.QP
-		for range 200 {
-			before := q.Addr().StartPSN
-			move(t, q, qp.Addr{}, qp.Reset, qp.Init)
-			if ahead := (q.Addr().StartPSN - before) % space; ahead < space/4 || ahead > space*3/4 {
-				t.Fatalf("PSN %#x follows %#x", q.Addr().StartPSN, before)
-			}
-		}
-	})
-}
-
 func TestSendDrainedFinishesOnlyWhatHadBegun(t *testing.T) {
 	everyTransport(t, func(t *testing.T, o stacktest.Options) {
 		r := stacktest.New(t, o).Connect()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/taprdma/taprdma/internal/clock"
 	"github.com/taprdma/taprdma/internal/queue"
+	"github.com/taprdma/taprdma/internal/seq"
 	"github.com/taprdma/taprdma/internal/transport"
 	"github.com/taprdma/taprdma/rocev2/internal/flow"
 	"github.com/taprdma/taprdma/rocev2/internal/gobackn"
@@ -18,10 +19,12 @@ type recovery interface {
 	Posted()
 	Ping()
 	Settle() bool
+	// Unused returns the first PSN that each of our streams has not sent.
+	Unused() []seq.Num
 	Release()
 }
 
-// conn carries one reliable connected QP. It implements transport.Conn and transport.Interoperable.
+// conn carries one reliable connected QP. It implements transport.Conn, Interoperable and NarrowPSNs.
 type conn struct {
 	recovery // nil until connected
 	endpoint *endpoint
@@ -69,6 +72,19 @@ func (c *conn) Heard() bool {
 	heard := c.heard
 	c.heard = false
 	return heard
+}
+
+// Reached implements transport.NarrowPSNs.
+func (c *conn) Reached() (psns []uint32) {
+	if c.recovery == nil {
+		return nil
+	}
+	for _, n := range c.Unused() {
+		if n != seq.Num(c.flow.Pair.Settings().Local.StartPSN) {
+			psns = append(psns, uint32(n))
+		}
+	}
+	return psns
 }
 
 // Release implements transport.Conn.

@@ -11,6 +11,12 @@ type Vetter interface {
 	Vet(*queue.Send) error
 }
 
+// NarrowPSNs is a Conn whose PSNs have 24 bits, so few that a random start may fall among old packets.
+type NarrowPSNs interface {
+	// Reached returns the first unused PSN of each of its streams that has sent. It has at most two.
+	Reached() []uint32
+}
+
 // ManagementPort is the UDP port of the device's own connection manager.
 const ManagementPort = 17471
 

@@ -6,6 +6,7 @@ package gobackn
 
 import (
 	"github.com/taprdma/taprdma/internal/clock"
+	"github.com/taprdma/taprdma/internal/seq"
 	"github.com/taprdma/taprdma/rocev2/internal/flow"
 	"github.com/taprdma/taprdma/rocev2/internal/header"
 )
@@ -54,6 +55,9 @@ func (c *Conn) Settle() bool {
 	}
 	return r.answers.Len() > 0
 }
+
+// Unused returns the first PSN that no request has taken. Responses have the peer's.
+func (c *Conn) Unused() []seq.Num { return []seq.Num{c.requester.high} }
 
 // Release frees the lanes and the timer.
 func (c *Conn) Release() {

@@ -77,6 +77,11 @@ func (c *Conn) Ping() { c.requests.probe(1) }
 // acknowledges responses and will be told what was delivered.
 func (c *Conn) Settle() bool { return false }
 
+// Unused returns the first PSN that no request has taken, and the first that no response has.
+func (c *Conn) Unused() []seq.Num {
+	return []seq.Num{c.requests.board.Next(), c.responses.board.Next()}
+}
+
 // Release frees the lanes and the timers.
 func (c *Conn) Release() {
 	for _, s := range []*sender{&c.requests, &c.responses} {

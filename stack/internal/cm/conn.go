@@ -68,6 +68,8 @@ type Conn struct {
 	replyDue bool    // the request has come again, though the connection is open
 	// farewell is the disconnect of a peer that connected out of band, and left before we did.
 	farewell *farewell
+	// reached is where the last connection that sent anything left off. It outlives resets.
+	reached []uint32
 	watch
 }
 
@@ -192,6 +194,7 @@ func (c *Conn) release() {
 	c.Pair.LogConnection(stateNames[released])
 	c.state = released
 	c.m.env.Timers.Stop(&c.timer)
+	c.noteReached()
 	c.data.Release()
 	c.data = nil // it may hold a region, and an unread event holds the pair
 	if c.route != nil {

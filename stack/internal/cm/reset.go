@@ -1,6 +1,8 @@
 package cm
 
 import (
+	"slices"
+
 	"github.com/taprdma/taprdma/internal/queue"
 	"github.com/taprdma/taprdma/internal/transport"
 )
@@ -21,7 +23,7 @@ func (c *Conn) Vet(s *queue.Send) error {
 func (c *Conn) Reset() (err error) {
 	c.release()
 	c.Pair.Renew(c.nextStartPSN())
-	*c = Conn{Pair: c.Pair, m: c.m, protocol: c.protocol, cfg: c.cfg, timeout: c.timeout}
+	*c = Conn{Pair: c.Pair, m: c.m, protocol: c.protocol, cfg: c.cfg, timeout: c.timeout, reached: c.reached}
 	if err = c.attach(); err != nil {
 		c.Pair.End(queue.Ending{Cause: err})
 		c.Pair.Released()
@@ -29,11 +31,22 @@ func (c *Conn) Reset() (err error) {
 	return err
 }
 
-// nextStartPSN is random, but far from the PSNs of packets that may still be on their
-// way: between a quarter and three quarters of the smallest PSN space ahead.
+func (c *Conn) noteReached() {
+	if narrow, ok := c.data.(transport.NarrowPSNs); ok {
+		if reached := narrow.Reached(); len(reached) > 0 {
+			c.reached = reached
+		}
+	}
+}
+
+// nextStartPSN is random, but far from the PSNs of packets that may still be on their way.
+// Each of those rules out a quarter of the space, so at least every other draw will do.
 func (c *Conn) nextStartPSN() uint32 {
-	const quarter, half = (psnMask + 1) / 4, (psnMask + 1) / 2
-	sent := c.Pair.Counted()
-	reached := c.Pair.Settings().Local.StartPSN + uint32(sent.Packets-sent.Retransmits)
-	return reached + quarter + c.m.env.Rand.Uint32()&^half
+	const margin = (psnMask + 1) / 8
+	for {
+		psn := c.m.env.Rand.Uint32()
+		if !slices.ContainsFunc(c.reached, func(old uint32) bool { return (psn-old+margin)&psnMask < 2*margin }) {
+			return psn
+		}
+	}
 }
