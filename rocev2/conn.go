@@ -19,8 +19,8 @@ type recovery interface {
 	Posted()
 	Ping()
 	Settle() bool
-	// Unused returns the first PSN that each of our streams has not sent.
-	Unused() []seq.Num
+	// Edges returns the PSNs of ours near which the latest packets are.
+	Edges() (seq.Num, seq.Num)
 	Release()
 }
 
@@ -75,16 +75,15 @@ func (c *conn) Heard() bool {
 }
 
 // Reached implements transport.NarrowPSNs.
-func (c *conn) Reached() (psns []uint32) {
+func (c *conn) Reached() []uint32 {
 	if c.recovery == nil {
 		return nil
 	}
-	for _, n := range c.Unused() {
-		if n != seq.Num(c.flow.Pair.Settings().Local.StartPSN) {
-			psns = append(psns, uint32(n))
-		}
+	a, b := c.Edges()
+	if start := seq.Num(c.flow.Pair.Settings().Local.StartPSN); a == start && b == start {
+		return nil
 	}
-	return psns
+	return []uint32{uint32(a), uint32(b)}
 }
 
 // Release implements transport.Conn.

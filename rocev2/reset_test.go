@@ -2,6 +2,7 @@ package rocev2_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/taprdma/taprdma/internal/stacktest"
 	"github.com/taprdma/taprdma/memreg"
@@ -9,44 +10,62 @@ import (
 	"github.com/taprdma/taprdma/rocev2"
 )
 
-func TestResetsStartFarFromThePacketsThatWereSent(t *testing.T) {
+const readMTU = 256
+
+// readOf returns a READ by A whose response has that many packets.
+func readOf(r *stacktest.Rig, packets int) qp.SendRequest {
+	return qp.SendRequest{
+		ID: 1, Op: qp.Read,
+		Local:  r.A.Register(make([]byte, readMTU*packets), memreg.LocalWrite).All(),
+		Remote: r.B.Register(make([]byte, readMTU*packets), memreg.RemoteRead).Remote(),
+	}
+}
+
+// wantResetsAvoid resets q again and again. It must never start near these offsets from its first start PSN.
+func wantResetsAvoid(t *testing.T, q *qp.QP, offsets ...uint32) {
+	t.Helper()
 	const (
 		space, margin = 1 << 24, 1 << 21
-		mtu, packets  = 256, 8192 // of a READ's response
-		resets        = 20_000    // enough to come within a few hundred PSNs of the margin
+		resets        = 20_000 // enough to come within a few hundred PSNs of the margin
 	)
-	for name, tc := range map[string]struct {
-		config         rocev2.Config
-		reader, target []uint32 // the PSNs that each of its streams uses
-	}{
-		"go-back-N": {rocev2.Config{GoBackN: true}, []uint32{packets}, nil},
-		"selective": {rocev2.Config{}, []uint32{1}, []uint32{packets}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := stacktest.New(t, stacktest.Options{Transport: tc.config, MTU: mtu}).Connect()
-			r.A.Post(qp.SendRequest{
-				ID: 1, Op: qp.Read,
-				Local:  r.A.Register(make([]byte, mtu*packets), memreg.LocalWrite).All(),
-				Remote: r.B.Register(make([]byte, mtu*packets), memreg.RemoteRead).Remote(),
-			})
-			r.A.Sent(1, qp.Success)
-			check := func(q *qp.QP, used []uint32) {
-				start := q.Addr().StartPSN
-				for i := range resets {
-					for _, state := range []qp.State{qp.Reset, qp.Init} {
-						if err := q.Modify(state, qp.Addr{}); err != nil {
-							t.Fatal(err)
-						}
-					}
-					for _, n := range used {
-						if ahead := (q.Addr().StartPSN - start - n) % space; ahead < margin || ahead > space-margin {
-							t.Fatalf("reset %d starts at %#x, and the traffic ended at %#x", i+1, q.Addr().StartPSN, start+n)
-						}
-					}
-				}
+	start := q.Addr().StartPSN
+	for i := range resets {
+		for _, state := range []qp.State{qp.Reset, qp.Init} {
+			if err := q.Modify(state, qp.Addr{}); err != nil {
+				t.Fatal(err)
 			}
-			check(r.A.QP, tc.reader)
-			check(r.B.QP, tc.target)
-		})
+		}
+		for _, n := range offsets {
+			if ahead := (q.Addr().StartPSN - start - n) % space; ahead < margin || ahead > space-margin {
+				t.Fatalf("reset %d starts at %#x, and there was traffic at %#x", i+1, q.Addr().StartPSN, start+n)
+			}
+		}
 	}
+}
+
+func TestResetsAvoidThePSNsThatAReadReached(t *testing.T) {
+	const packets = 8192
+	for _, goBackN := range []bool{true, false} {
+		r := stacktest.New(t, stacktest.Options{Transport: rocev2.Config{GoBackN: goBackN}, MTU: readMTU}).Connect()
+		r.A.Post(readOf(r, packets))
+		r.A.Sent(1, qp.Success)
+		if goBackN { // responses have the request's PSNs
+			wantResetsAvoid(t, r.A.QP, packets)
+		} else {
+			wantResetsAvoid(t, r.A.QP, 1)
+			wantResetsAvoid(t, r.B.QP, packets)
+		}
+	}
+}
+
+func TestResetsAvoidBothEndsOfReadsInFlight(t *testing.T) {
+	const reads, packets = 4, 8192
+	r := stacktest.New(t, stacktest.Options{Transport: rocev2.Config{GoBackN: true}, MTU: readMTU}).Connect()
+	r.Filter = func(*stacktest.End, []byte) bool { return false }
+	read := readOf(r, packets)
+	for range reads {
+		r.A.Post(read)
+	}
+	r.Pass(time.Microsecond)
+	wantResetsAvoid(t, r.A.QP, 0, reads*packets)
 }

@@ -13,7 +13,7 @@ type Vetter interface {
 
 // NarrowPSNs is a Conn whose PSNs have 24 bits, so few that a random start may fall among old packets.
 type NarrowPSNs interface {
-	// Reached returns the first unused PSN of each of its streams that has sent. It has at most two.
+	// Reached returns up to two PSNs near which its packets may be on their way, or none if it has sent nothing.
 	Reached() []uint32
 }
 

@@ -56,8 +56,8 @@ func (c *Conn) Settle() bool {
 	return r.answers.Len() > 0
 }
 
-// Unused returns the first PSN that no request has taken. Responses have the peer's.
-func (c *Conn) Unused() []seq.Num { return []seq.Num{c.requester.high} }
+// Edges returns both ends of the PSNs in flight, which long reads set far apart.
+func (c *Conn) Edges() (oldest, high seq.Num) { return c.requester.oldest, c.requester.high }
 
 // Release frees the lanes and the timer.
 func (c *Conn) Release() {

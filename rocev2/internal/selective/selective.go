@@ -77,9 +77,9 @@ func (c *Conn) Ping() { c.requests.probe(1) }
 // acknowledges responses and will be told what was delivered.
 func (c *Conn) Settle() bool { return false }
 
-// Unused returns the first PSN that no request has taken, and the first that no response has.
-func (c *Conn) Unused() []seq.Num {
-	return []seq.Num{c.requests.board.Next(), c.responses.board.Next()}
+// Edges returns the first PSN that each stream has not sent.
+func (c *Conn) Edges() (requests, responses seq.Num) {
+	return c.requests.board.Next(), c.responses.board.Next()
 }
 
 // Release frees the lanes and the timers.
