@@ -17,7 +17,9 @@ import (
 var kernelTCP = trial{name: "kernel TCP", unit: gbps, needs: []tool{{"iperf3", "iperf3"}},
 	run: func(ctx context.Context, l *lab) (float64, error) {
 		seconds := strconv.Itoa(max(int(l.length.Round(time.Second).Seconds()), 1))
-		out, err := l.dial(ctx, nil, []string{"iperf3", "--server", "--one-off"}, []string{"iperf3", "--json", "--time", seconds, "--client"})
+		// Writes are as long as our messages. Its default of 128 KiB is slower.
+		line := []string{"iperf3", "--json", "--length", "1M", "--time", seconds, "--client"}
+		out, err := l.dial(ctx, nil, []string{"iperf3", "--server", "--one-off"}, line)
 		if err != nil {
 			return 0, err
 		}
@@ -48,7 +50,7 @@ var (
 func ucx(name string, u unit, test string, size int, expected time.Duration, column int, scale float64) trial {
 	return trial{name: name, unit: u, needs: []tool{{"ucx_perftest", "ucx-utils"}}, run: func(ctx context.Context, l *lab) (float64, error) {
 		// Its default segments of 8 KiB would cost it much of its bandwidth.
-		env := []string{"UCX_TLS=tcp", "UCX_NET_DEVICES=" + vethName, "UCX_TCP_TX_SEG_SIZE=64K", "UCX_TCP_RX_SEG_SIZE=64K"}
+		env := []string{"UCX_TLS=tcp", "UCX_NET_DEVICES=" + vethName, "UCX_TCP_TX_SEG_SIZE=1M", "UCX_TCP_RX_SEG_SIZE=1M"}
 		line := []string{"ucx_perftest", "-f", "-t", test, "-s", strconv.Itoa(size), "-n", l.count(expected), "-w", l.count(10 * expected)}
 		out, err := l.dial(ctx, env, line[:1], line)
 		if err != nil { // now and then its client dies of SIGPIPE
@@ -87,8 +89,9 @@ func openMPI(a allreduce) trial {
 			return 0, err
 		}
 		// Ranks that share a core must yield it, or each waits out the other's time slice.
-		line := fmt.Sprintf("--allow-run-as-root --oversubscribe -n %d --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include lo --mca mpi_yield_when_idle %t",
-			a.ranks, a.ranks > runtime.NumCPU())
+		// Bound ranks would ignore the CPU mask that every other contender keeps to.
+		line := fmt.Sprintf("--allow-run-as-root --oversubscribe --bind-to none -n %d --mca mpi_yield_when_idle %t "+
+			"--mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include lo", a.ranks, a.ranks > runtime.NumCPU())
 		args := append(strings.Fields(line), program, strconv.Itoa(a.bytes), l.count(10*a.expected), l.count(a.expected))
 		out, err := l.on(client, exec.CommandContext(ctx, "mpirun", args...))
 		if err != nil {
