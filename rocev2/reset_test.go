@@ -61,11 +61,12 @@ func TestResetsAvoidThePSNsThatAReadReached(t *testing.T) {
 func TestResetsAvoidBothEndsOfReadsInFlight(t *testing.T) {
 	const reads, packets = 4, 8192
 	r := stacktest.New(t, stacktest.Options{Transport: rocev2.Config{GoBackN: true}, MTU: readMTU}).Connect()
-	r.Filter = func(*stacktest.End, []byte) bool { return false }
 	read := readOf(r, packets)
 	for range reads {
 		r.A.Post(read)
 	}
-	r.Pass(time.Microsecond)
+	for r.A.QP.Counters().Packets < reads {
+		r.Pass(100 * time.Nanosecond)
+	}
 	wantResetsAvoid(t, r.A.QP, 0, reads*packets)
 }
