@@ -68,30 +68,25 @@ func (p *Path) PutIP(frame []byte, protocol Protocol, dscp DSCP, ecn ECN) {
 		return
 	}
 	packet := p.PutEthernet(frame, TypeIPv4)
-	ip := packet[:IPv4Len]
-	src, dst := p.Src.As4(), p.Dst.As4()
-	words := [IPv4Len / 4]uint32{
-		(4<<4|IPv4Len/4)<<24 | uint32(class)<<16 | uint32(uint16(len(packet))),
-		dontFragment, // never fragmented, so the ID may be 0
-		defaultTTL<<24 | uint32(protocol)<<16,
-		binary.BigEndian.Uint32(src[:]), binary.BigEndian.Uint32(dst[:]),
-	}
-	var sum uint64
-	for i := range words {
-		sum += uint64(words[i])
-		binary.BigEndian.PutUint32(ip[4*i:], words[i])
-	}
-	binary.BigEndian.PutUint16(ip[10:], fold(sum))
+	ip := (*[IPv4Len]byte)(packet)
+	src, dst := word(p.Src.As4()), word(p.Dst.As4())
+	first := (4<<4|IPv4Len/4)<<24 | uint32(class)<<16 | uint32(uint16(len(packet)))
+	third := defaultTTL<<24 | uint32(protocol)<<16
+	sum := uint64(first) + dontFragment + uint64(third) + uint64(src) + uint64(dst)
+	binary.BigEndian.PutUint32(ip[0:], first)
+	binary.BigEndian.PutUint32(ip[4:], dontFragment) // never fragmented, so the ID may be 0
+	binary.BigEndian.PutUint32(ip[8:], third|uint32(fold(sum)))
+	binary.BigEndian.PutUint32(ip[12:], src)
+	binary.BigEndian.PutUint32(ip[16:], dst)
 }
+
+func word(b [4]byte) uint32 { return binary.BigEndian.Uint32(b[:]) }
 
 // PutUDP writes the headers of a datagram that fills frame, with no UDP checksum.
 func (p *Path) PutUDP(frame []byte, d Datagram) {
 	p.PutIP(frame, UDP, d.DSCP, d.ECN)
 	udp := frame[p.IPPayloadOffset():]
-	binary.BigEndian.PutUint16(udp, d.SrcPort)
-	binary.BigEndian.PutUint16(udp[2:], d.DstPort)
-	binary.BigEndian.PutUint16(udp[4:], uint16(len(udp)))
-	udp[6], udp[7] = 0, 0
+	binary.BigEndian.PutUint64(udp, uint64(d.SrcPort)<<48|uint64(d.DstPort)<<32|uint64(uint16(len(udp)))<<16)
 }
 
 // SumUDP adds the checksum to a datagram that PutUDP has finished. IPv6 demands

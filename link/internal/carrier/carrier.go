@@ -135,9 +135,11 @@ func (c Carrier) Records() Records { return Records(c[HeaderLen:]) }
 
 // Seal writes the header of a carrier that a Builder made; sum is the builder's Sum.
 func Seal(c []byte, dst, src [6]byte, h Header, sum uint32) {
+	length := lengthField(len(c))
+	c = c[:HeaderLen:HeaderLen] // one bounds check for all
 	inet.PutEthernet(c, dst, src, inet.TypeCarrier)
 	c[versionAt], c[flagsAt] = Version, byte(h.Flags)
-	binary.BigEndian.PutUint16(c[lengthAt:], lengthField(len(c)))
+	binary.BigEndian.PutUint16(c[lengthAt:], length)
 	binary.BigEndian.PutUint32(c[fromAt:], uint32(h.From))
 	binary.BigEndian.PutUint32(c[toAt:], uint32(h.To))
 	h.Sent.put(c[sentAt:])

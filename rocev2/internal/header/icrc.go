@@ -14,24 +14,28 @@ import (
 type ICRC struct {
 	// Memo may spare it a pass over the payload.
 	Memo   *checksum.Memo
-	masked [maxIPHeader + inet.UDPLen + BTHLen]byte
+	masked [maxCopied]byte
 }
 
 const (
-	maxIPHeader = 60
+	// A packet of up to maxCopied bytes is copied whole, which costs less than a second CRC. The longest headers fit.
+	maxCopied = 256
 	// afterOnes is the CRC of the eight bytes that stand for InfiniBand's local route header.
 	afterOnes = 0x2144df1c
 )
 
 // sum takes an IP packet without its ICRC, whose BTH is at bth.
 func (c *ICRC) sum(ip []byte, bth int) uint32 {
-	m := c.mask(ip, bth)
+	if len(ip) <= maxCopied {
+		return checksum.IEEE.Update(afterOnes, c.mask(ip, bth))
+	}
+	m := c.mask(ip[:bth+BTHLen], bth)
 	return c.Memo.Update(checksum.IEEE, checksum.IEEE.Update(afterOnes, m), ip[len(m):])
 }
 
-// mask returns such a packet's headers, up to the end of the BTH, as the ICRC takes them.
+// mask returns the start of such a packet, which includes the BTH, as the ICRC takes it.
 func (c *ICRC) mask(ip []byte, bth int) []byte {
-	m := c.masked[:copy(c.masked[:], ip[:bth+BTHLen])]
+	m := c.masked[:copy(c.masked[:], ip)]
 	if m[0]>>4 == 4 {
 		m[1], m[8], m[10], m[11] = 0xff, 0xff, 0xff, 0xff // TOS, TTL, checksum
 	} else {

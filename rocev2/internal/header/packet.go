@@ -202,10 +202,11 @@ func (p *Packet) parseExtensions(parts Parts, b []byte) {
 func (p *Packet) Put(b, payload []byte, memo *checksum.Memo) int {
 	size := len(payload)
 	pad, start := -size&3, p.Opcode.HeaderLen()
-	b[0], b[1] = byte(p.Opcode), byte(pad<<padShift)|bit(p.Solicited, solicitedBit)
-	be.PutUint16(b[2:], DefaultPKey)
-	put24(b[4:], bit(p.Opcode == CNP, becnBit), uint32(p.DestQP))
-	put24(b[8:], bit(p.AckReq, ackReqBit)|bit(p.Resent, resentBit), uint32(p.PSN))
+	bth := (*[BTHLen]byte)(b)
+	bth[0], bth[1] = byte(p.Opcode), byte(pad<<padShift)|bit(p.Solicited, solicitedBit)
+	be.PutUint16(bth[2:], DefaultPKey)
+	put24(bth[4:], bit(p.Opcode == CNP, becnBit), uint32(p.DestQP))
+	put24(bth[8:], bit(p.AckReq, ackReqBit)|bit(p.Resent, resentBit), uint32(p.PSN))
 	extensions := b[BTHLen:start]
 	if p.Tag != 0 {
 		b[8] |= taggedBit

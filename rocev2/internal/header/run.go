@@ -27,7 +27,7 @@ func PETHAt(packet []byte) int {
 // Layout describes frames that are as model, which has its IP header at ip, its BTH at bth, and so much payload.
 func (c *ICRC) Layout(model []byte, ip, bth, payload int) framerun.Layout {
 	pad := int(model[bth+1] >> padShift & 3)
-	unchanging := c.mask(model[ip:], bth-ip)[:bth-ip+PSNAt]
+	unchanging := c.mask(model[ip:bth+BTHLen], bth-ip)[:bth-ip+PSNAt]
 	return framerun.Layout{
 		Headers: len(model) - ICRCLen - pad - payload,
 		CRC:     checksum.IEEE,
