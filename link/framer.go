@@ -220,6 +220,11 @@ func (f *framer) addFrames() {
 		}
 	}
 	f.out.HasData = len(f.records.Bytes()) > before
+	f.retain()
+}
+
+// retain keeps the carrier's memory for as long as LLR may replay from it.
+func (f *framer) retain() {
 	switch {
 	case !f.retained:
 	case f.reserved:

@@ -14,6 +14,7 @@ type host struct {
 	stopped bool
 	lose    func() bool        // says whether the wire loses the next write
 	room    link.ReservingWire // if not nil, where the port builds its frames
+	hurried bool               // each round of transmitting starts with TransmitAnswer
 	got     []int
 }
 
@@ -52,7 +53,11 @@ func (h *host) poll(t tb, now link.Time) (moved bool) {
 		if in != nil {
 			h.Receive(now, in)
 		}
-		for out, reserved := h.TransmitIn(now, h.room); out != nil; out, reserved = h.TransmitIn(now, h.room) {
+		first := h.TransmitIn
+		if h.hurried {
+			first = h.TransmitAnswer
+		}
+		for out, reserved := first(now, h.room); out != nil; out, reserved = h.TransmitIn(now, h.room) {
 			switch moved = true; {
 			case h.lose != nil && h.lose():
 			case reserved:

@@ -14,7 +14,7 @@ func (r *realTime) sendsOnlyAcks(now clock.Time, bytes int) bool {
 	if b.full.AllSent() {
 		return true
 	}
-	frame, reserved := b.port.TransmitIn(now, b.reserving)
+	frame, reserved := b.full.TransmitAnswer(now, b.reserving)
 	if frame == nil {
 		return false
 	}

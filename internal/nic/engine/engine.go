@@ -60,6 +60,7 @@ type portBinding struct {
 // A fullPort has the further methods of a link.Port, which save time.
 type fullPort interface {
 	AllSent() bool
+	TransmitAnswer(now clock.Time, wire link.ReservingWire) (frame []byte, reserved bool)
 	ReceiveFrames(now clock.Time, wireFrames [][]byte)
 	ReceiveExposed(now clock.Time, wireFrame []byte)
 }
