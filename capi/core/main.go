@@ -8,6 +8,8 @@
 //
 // A core_* function returns 0 or an errno value. It does not wait for the network, because the
 // caller's signals are deferred meanwhile: fronts sleep on the descriptor of an eventQueue instead.
+//
+// The compiler inlines by default.pgo, which .ci/profile makes. That wins back much of what crossing from C to Go costs.
 package main
 
 func main() {}
