@@ -34,6 +34,7 @@ const (
 type classes struct {
 	net       network
 	data      link.Class
+	added     link.ClassSet // those like data
 	isolation switching.Isolation
 	tenants   *switching.Tenants // nil if there are none
 }
@@ -113,6 +114,7 @@ func (c *classes) addLikeData(weight int) (link.Class, error) {
 	}
 	like.Weight = cmp.Or(weight, like.Weight)
 	l.Classes[class] = like
+	c.added |= 1 << class
 	return class, nil
 }
 

@@ -28,6 +28,7 @@ type controlPlane struct {
 	started    time.Time
 	heldAt     time.Time        // zero unless the timeline's clock is stopped
 	timeline   []topology.Event // what has yet to happen
+	begun      []begunEvent
 	faults     map[int]*linkFaults
 	controller *controller.Controller
 	trees      *aggregation.Manager // nil unless this process has switches that reduce
@@ -146,6 +147,9 @@ func (cp *controlPlane) play(now clock.Time) clock.Time {
 }
 
 func (cp *controlPlane) apply(when clock.Time, e topology.Event) {
+	if e.Hits() && !e.Ends {
+		cp.begun = append(cp.begun, begunEvent{e, cp.struck(e)})
+	}
 	g := cp.plan.net
 	for _, i := range e.Links {
 		if cp.faults[i] == nil {

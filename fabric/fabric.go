@@ -224,6 +224,7 @@ func (f *Fabric) close() error {
 	}
 	f.background.start(func(context.Context, *Host) error { return nil }) // which waits for each host's tasks
 	f.awaitRanks(f.background)
+	f.control.warnOfIdleEvents()
 	telemetryErr := f.control.stop() // and no restart can follow
 	defer f.cables.release()
 	f.abortDevices()

@@ -75,32 +75,6 @@ func (n network) hopFrom(end topology.End) Hop {
 
 func (n network) peerName(end topology.End) string { return n.Nodes[n.Peer(end).Node].Name }
 
-// warnOfIdleSettings names those that have no effect on their link.
-func (n network) warnOfIdleSettings(log *slog.Logger, virtual bool) {
-	for i := range n.Links {
-		l := &n.Links[i]
-		if i > 0 && l.Tuning == n.Links[i-1].Tuning {
-			continue
-		}
-		warn := func(text string) { log.Warn(text, "cable", n.LinkName(i)) }
-		cfg := n.linkConfig(l)
-		for key := range l.Settings.Each {
-			if !key.Acts(cfg.Features) {
-				warn(key.Name + " has no effect on a link without " + key.Needed())
-			}
-		}
-		if cfg.Retry.OnFlush != link.Block && !cfg.Retry.StayFlushed {
-			warn("llr-on-flush has no effect without llr-stay-flushed, as FLUSH leads to INIT at once")
-		}
-		if len(cfg.PCP) > 0 && virtual {
-			warn("pcp-map has no effect in sim, whose hosts send no VLAN tags")
-		}
-		if cfg.CtlOSSpacing != 0 && !virtual {
-			warn("ctlos-spacing has no effect in real time")
-		}
-	}
-}
-
 // checkLinks tries the settings of each link that has its own.
 func (n network) checkLinks(wire link.WireInfo) error {
 	tried := map[topology.Tuning]bool{{}: true}

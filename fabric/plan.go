@@ -153,7 +153,7 @@ func (p *plan) resolve(graph *topology.Graph) (err error) {
 		return err
 	}
 	p.settings = describe(p, port.Port)
-	p.net.warnOfIdleSettings(p.log, virtual)
+	p.warnOfIdleSettings(virtual)
 	return p.net.checkLinks(wire)
 }
 

@@ -108,6 +108,7 @@ func (f *Fabric) replaceNode(cable Cable, replace func() error) error {
 	err := net.ErrClosed
 	f.control.do(func(now clock.Time) {
 		f.control.apply(now, topology.Event{Do: topology.Cut, Links: cable.links})
+		f.control.begun = nil // the node's counters start again
 		err = replace()
 		f.control.apply(now, topology.Event{Do: topology.Cut, Links: cable.links, Ends: true})
 	})

@@ -1,6 +1,8 @@
 package fabricflag
 
 import (
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -8,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/taprdma/taprdma/collective"
 	"github.com/taprdma/taprdma/fabric"
 	"github.com/taprdma/taprdma/link"
 )
@@ -123,16 +126,21 @@ func TestALinksOwnSettingsWin(t *testing.T) {
 func TestIdleLinkSettingsAreWarnedOf(t *testing.T) {
 	var warnings strings.Builder
 	f, err := fabric.Start(t.Context(), fabric.Config{
-		Wire: fabric.Sim, Warnings: &warnings, LinkSettings: []string{"llr-on-flush=discard", "pcp-map=3=5"}, Tune: []string{"links: host1, xoff: 64K"},
+		Wire: fabric.Sim, Warnings: &warnings, LinkSettings: []string{"llr-on-flush=discard", "pcp-map=3=5", "vc-weights=3=2,6=2,9=2,10=2"},
+		Tune: []string{"links: host1, xoff: 64K", "links: host1, dscp-map: 40=10"},
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer f.Close()
-	for _, want := range []string{"xoff has no effect on a link without pfc or pause", "llr-on-flush has no effect", "pcp-map has no effect"} {
+	for _, want := range []string{"xoff has no effect on a link without pfc or pause", "llr-on-flush has no effect", "pcp-map has no effect",
+		"class 6, which is strict", "class 9, which gets no frames"} {
 		if !strings.Contains(warnings.String(), want) {
 			t.Errorf("no %q in %q", want, &warnings)
 		}
+	}
+	if n := strings.Count(warnings.String(), "vc-weights"); n != 2 {
+		t.Errorf("%d weights are called idle in %q", n, &warnings)
 	}
 }
 
@@ -155,5 +163,32 @@ func TestBadLinkSettingsAreRefused(t *testing.T) {
 		if status != 2 || !strings.Contains(stderr, want) {
 			t.Errorf("%s: status %d and %q, want %q", args, status, stderr, want)
 		}
+	}
+}
+
+func TestIdleEventsAreWarnedOf(t *testing.T) {
+	var warnings strings.Builder
+	f, err := fabric.Start(t.Context(), fabric.Config{Wire: fabric.Sim, Warnings: &warnings, Timeline: []string{
+		"at: 1us, lose: host0, nth: 1000", "at: 1us, lose: host1", "at: 2us, cut: host0, for: 1ns", "at: 1h, cut: host0",
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = f.Run(t.Context(), func(ctx context.Context, h *fabric.Host) error {
+		if err := h.Device.Sleep(ctx, 10*time.Microsecond); err != nil {
+			return err
+		}
+		group, err := collective.Join(ctx, h.Device, h.Rank, h.Peers)
+		if err != nil {
+			return err
+		}
+		return group.Close(ctx)
+	})
+	if err := errors.Join(err, f.Close()); err != nil {
+		t.Fatal(err)
+	}
+	got := warnings.String()
+	if strings.Count(got, "no effect") != 2 || !strings.Contains(got, "the event at 1us had no effect") || !strings.Contains(got, "before the event at 1h") {
+		t.Errorf("the warnings are %q", got)
 	}
 }
