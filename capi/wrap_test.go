@@ -3,11 +3,14 @@
 package capi_test
 
 import (
+	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -115,5 +118,16 @@ func TestOnATAPVerbsMeetOurOwnEnds(t *testing.T) {
 			t.Parallel()
 			wantLines(t, shell(t, clean, fmt.Sprintf(script, example, ends[0], ends[1])), "rdma-ping-2", "status 0")
 		})
+	}
+}
+
+// Go builds without a profile, and says nothing, if it finds none.
+func TestTheCoreIsCompiledWithItsProfile(t *testing.T) {
+	info, err := buildinfo.ReadFile(filepath.Join(binaries, "libs", "libtaprdma-core.so"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Contains(info.Settings, debug.BuildSetting{Key: "-pgo", Value: "default.pgo"}) {
+		t.Errorf("the core's build settings are %v", info.Settings)
 	}
 }

@@ -3,8 +3,8 @@ package link
 // A host acknowledges a small message before its program may see it, so all the work
 // on that ACK delays the program's reply. This file is the short way through the transmitter.
 
-// TransmitAnswer is TransmitIn for an owner that has just called Receive, and is in a hurry. If the link has
-// nothing of its own that is due, the client's frames leave without timers being run or reports taken along.
+// TransmitAnswer is TransmitIn for an owner that has just called Receive, and is in a hurry. Where they may,
+// the client's frames leave at once, with no timer run and no report taken along. So Transmit is still owed: see [Port.AllSent].
 func (p *Port) TransmitAnswer(now Time, wire ReservingWire) (frame []byte, reserved bool) {
 	if p.run != nil {
 		p.run.RunDeferred()
@@ -20,11 +20,11 @@ func (p *Port) TransmitAnswer(now Time, wire ReservingWire) (frame []byte, reser
 	return p.TransmitIn(now, wire)
 }
 
-// onlyClientWaits reports whether a carrier would go straight to the wire, and nothing must precede the client's frames in it.
+// onlyClientWaits reports whether a carrier would go straight to the wire, and no control message is due.
+// A replay needs no look, as no class that LLR protects is sendable during one.
 func (p *Port) onlyClientWaits(now Time) bool {
-	s := &p.session
-	direct := p.cable == nil && !p.set.virtual && p.lldp.carrying() && s.window.Open()
-	return direct && !s.llr.replaying() && s.cbfc.ccOwed == 0 && now < s.controlDue()
+	direct := p.cable == nil && !p.set.virtual && p.lldp.carrying() && p.session.window.Open()
+	return direct && now < p.session.controlDue()
 }
 
 // buildAnswer is build for such a carrier, which most likely holds one frame.

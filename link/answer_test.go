@@ -13,9 +13,7 @@ func TestAnAnswerLeavesTheReportsForLater(t *testing.T) {
 	l.b.stopped = true
 	l.send(1, 100)
 	l.run(0)
-	in, err := l.b.wire.ReadFrame()
-	must(t, err)
-	l.b.Receive(l.now, in)
+	l.b.hear(t, l.now)
 	must(t, l.b.Send(numbered(0, 100)))
 	must(t, l.b.Send(numbered(1, 100)))
 	acks := l.b.Counters().LLR.TxAck
@@ -72,6 +70,69 @@ func TestAnswersKeepTheLinksPromises(t *testing.T) {
 				wantSequence(t, l.b.got, l.sent)
 				want(t, "leases left", wire.leases, 0)
 			}
+		})
+	}
+}
+
+// hear has h take what its wire holds, and send nothing.
+func (h *host) hear(t tb, now link.Time) {
+	for {
+		in, err := h.wire.ReadFrame()
+		if must(t, err); in == nil {
+			return
+		}
+		h.Receive(now, in)
+	}
+}
+
+func TestAnAnswerGivesWayToWhatTheLinkMustDo(t *testing.T) {
+	loseOneCarrier := func(l *lab) {
+		l.a.lose = func() bool { return true }
+		l.send(1, 100)
+		l.a.poll(l.t, l.now)
+		l.a.lose = nil
+		l.send(1, 100)
+		l.a.poll(l.t, l.now)
+	}
+	for _, c := range []struct {
+		name    string
+		cfg     link.Config
+		prepare func(l *lab) (answers *host)
+	}{
+		{"a delay", link.Config{Delay: time.Millisecond}, func(l *lab) *host { return l.a }},
+		{"no carriers", link.Config{Features: link.Plain}, func(l *lab) *host { return l.a }},
+		{"a full window", link.Config{}, func(l *lab) *host {
+			l.b.stopped = true
+			for l.a.Unsent(link.ClassData) == 0 {
+				l.send(1, 100)
+				l.run(time.Microsecond)
+			}
+			return l.a
+		}},
+		{"a NACK", link.Config{}, func(l *lab) *host {
+			loseOneCarrier(l)
+			return l.b
+		}},
+		{"a replay", link.Config{}, func(l *lab) *host {
+			loseOneCarrier(l)
+			l.b.poll(l.t, l.now)
+			return l.a
+		}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			type outcome struct {
+				length   int
+				counters link.Counters
+			}
+			outcomeOf := func(transmit func(*link.Port, link.Time, link.ReservingWire) ([]byte, bool)) outcome {
+				l := upLab(t, c.cfg)
+				h := c.prepare(l)
+				h.hear(t, l.now)
+				must(t, h.Send(numbered(0, 100)))
+				frame, _ := transmit(h.Port, l.now, nil)
+				return outcome{len(frame), h.Counters()}
+			}
+			want(t, "what is sent", outcomeOf((*link.Port).TransmitAnswer), outcomeOf((*link.Port).TransmitIn))
 		})
 	}
 }

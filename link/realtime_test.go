@@ -15,7 +15,8 @@ func TestAStoppedPeerLosesNothing(t *testing.T) {
 		for _, rate := range []link.Rate{0, link.Gbps} {
 			l := upLab(t, link.Config{Features: features, Rate: rate})
 			l.b.stopped = true
-			for range 2000 { // more carriers than the wire's queue holds
+			for i := range 2000 { // more carriers than the wire's queue holds
+				l.a.hurried = i%4 != 0
 				l.send(1, 100)
 				l.run(100 * time.Microsecond)
 			}
