@@ -44,6 +44,10 @@ func runKeeper() (status int, err error) {
 	// In the same session, the supervisor's exit could orphan the job's group, and bring SIGHUP to all of it.
 	_, _ = unix.Setsid()  // it fails only for the leader of a group
 	_ = unix.Close(labFD) // or the lab would seem to live on
+	// The supervisor starts nothing before this, as until now a signal to the whole job would have killed the keeper too.
+	if _, err := unix.Write(lifeline[1], []byte{0}); err != nil {
+		return 0, os.NewSyscallError("write", err)
+	}
 
 	ended := make(chan unix.WaitStatus, 2)
 	go func() {
@@ -99,7 +103,11 @@ func awaitHangUp(fd int32) {
 // A child that has become another user cannot be killed, and stays.
 func killDescendants() {
 	for {
-		killed := slices.DeleteFunc(children(), func(pid int) bool { return unix.Kill(pid, unix.SIGKILL) != nil })
+		// One that another goroutine has just reaped counts as killed, for it may have left orphans since the list was made.
+		killed := slices.DeleteFunc(children(), func(pid int) bool {
+			err := unix.Kill(pid, unix.SIGKILL)
+			return err != nil && !errors.Is(err, unix.ESRCH)
+		})
 		if len(killed) == 0 {
 			return
 		}

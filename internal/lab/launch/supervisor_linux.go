@@ -77,6 +77,7 @@ func runRole(role string, supervise func() error) (status int, err error) {
 		}
 		defer killDescendants()
 		unix.CloseOnExec(lifelineFD)
+		_, _ = unix.Read(lifelineFD, make([]byte, 1)) // until the keeper is ready, or dead
 		go func() {
 			awaitHangUp(lifelineFD)
 			done <- nil
