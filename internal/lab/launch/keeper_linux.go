@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"syscall"
@@ -80,11 +81,16 @@ func runKeeper() (status int, err error) {
 // awaitExit waits for a parent that is dying. It closes its descriptors one by one, so its sockets may still seem alive.
 func awaitExit(parent int) {
 	for start := time.Now(); os.Getppid() == parent && time.Since(start) < time.Second; time.Sleep(time.Millisecond) {
-		if _, err := os.Readlink("/proc/" + strconv.Itoa(parent) + "/exe"); err == nil {
+		folder := "/proc/" + strconv.Itoa(parent)
+		status, _ := os.ReadFile(folder + "/status") // it may have ended
+		if _, err := os.Readlink(folder + "/exe"); err == nil && !killPending.Match(status) {
 			return // it lives: a process loses its program before its descriptors
 		}
 	}
 }
+
+// killPending matches the status of a process that is doomed but has yet to run: bit 8 of a mask of pending signals is SIGKILL.
+var killPending = regexp.MustCompile(`(?m)^(Sig|Shd)Pnd:\s*[0-9a-f]*[13579bdf][0-9a-f]{2}$`)
 
 func becomeSubreaper() error {
 	return os.NewSyscallError("become a subreaper", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
