@@ -108,14 +108,16 @@ func awaitHangUp(fd int32) {
 // killDescendants kills a subreaper's children, then the orphans that this leaves it, and so on.
 // A child that has become another user cannot be killed, and stays.
 func killDescendants() {
-	for {
+	// A list is no snapshot: it lacks both a child that is reaped meanwhile, and those of its orphans that were looked at before.
+	const emptyLists = 3
+	for empty := 0; empty < emptyLists; empty++ {
 		// One that another goroutine has just reaped counts as killed, for it may have left orphans since the list was made.
 		killed := slices.DeleteFunc(children(), func(pid int) bool {
 			err := unix.Kill(pid, unix.SIGKILL)
 			return err != nil && !errors.Is(err, unix.ESRCH)
 		})
-		if len(killed) == 0 {
-			return
+		if len(killed) > 0 {
+			empty = 0
 		}
 		for _, pid := range killed {
 			_, _ = unix.Wait4(pid, nil, 0, nil) // another goroutine may have reaped it
